@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The sampler: runs on every tick of each CPU's timer. */
+#include "sample.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+static __always_inline void count_tick(struct counters *count, __u64 now)
+{
+    if (count->last_hit) {
+        count->gaps++;
+        count->gap_time += now - count->last_hit;
+    }
+    count->last_hit = now;
+    count->taken++;
+}
+
+SEC("perf_event")
+int on_tick(void *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct counters *count = this_cpu(&counters);
+    struct scratch *scratch = this_cpu(&scratches);
+    __u32 pid = pid_of(task);
+    struct process_view *view = view_of(task, pid);
+
+    if (!count || !scratch)
+        return 0;
+    if (!view) {
+        count->last_hit = 0;
+        return 0;
+    }
+    __u64 now = bpf_ktime_get_ns();
+    bool brief = ring_is_crowded();
+
+    count_tick(count, now);
+    bool has_user_stack = begin_sample(scratch, task, view, pid, now);
+    append_kernel_stack(scratch, context, brief && has_user_stack);
+    if (has_user_stack)
+        append_user_stack(scratch, brief);
+    if (!send_sample(scratch))
+        count->lost++;
+    return 0;
+}

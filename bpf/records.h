@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Everything that crosses the boundary between the BPF programs and the loader. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_FRAMES 1024       /* user frames in a stack */
+#define MAX_KERNEL_FRAMES 127 /* the default of kernel.perf_event_max_stack */
+#define MAX_SLOTS 4           /* copies of libopscope that are read in one process */
+#define SLOT_LEVELS 33
+#define MEMORY_PAGE 4096
+#define MAX_STACK_COPY (512 * 1024) /* bytes of stack sent to the loader with one sample */
+#define MAX_PROCESSES 65536
+
+/* ---- Settings, fixed before the programs load ---- */
+
+enum unwind_mode {
+    UNWIND_TABLES, /* in BPF where it has the rows, otherwise in the loader */
+    UNWIND_COPY,   /* always in the loader */
+    UNWIND_FP,     /* in BPF, along frame pointers */
+};
+
+enum target_scope {
+    SCOPE_PROCESSES, /* the given processes */
+    SCOPE_FAMILY,    /* and all that they fork */
+    SCOPE_CGROUP,    /* whatever runs in one cgroup or below it */
+    SCOPE_MACHINE,
+};
+
+struct settings {
+    __u32 unwind_mode;
+    __u32 scope;
+    __u32 pid_namespace; /* inode number of the loader's, or 0 for the initial one */
+    __u32 ring_size;
+};
+_Static_assert(sizeof(struct settings) == 16, "no padding");
+
+/* ---- From the loader: what it knows of a process ---- */
+
+/* Changes when a process execs, and nearly always when it maps or unmaps code. */
+struct code_stamp {
+    __u32 exec_id;
+    __u32 code_pages;
+};
+
+#define VIEW_DORMANT 1     /* not sampled before its next exec */
+#define VIEW_SLOT_UNSURE 2 /* a slot is yet to be located: send the thread-local memory */
+
+/* The value of the `targets` map. It holds for as long as the process's stamp equals this one. */
+struct process_view {
+    __u32 id; /* rises with every view that the loader publishes; 0 for none */
+    __u32 flags;
+    struct code_stamp stamp;
+    __u32 layout; /* key of the `layouts` map */
+    __u32 slot_count;
+    __s32 slot_offset[MAX_SLOTS]; /* from the thread pointer */
+};
+_Static_assert(sizeof(struct process_view) == 40, "no padding");
+
+#define LAYOUT_RANGES 256
+
+struct code_range {
+    __u64 start;
+    __u64 file_offset; /* of start */
+    __u32 size;
+    __u32 file; /* 0: code without a file, walked by frame pointers */
+};
+
+/* The mappings that stacks have gone through, sorted. Never changed once published. */
+struct code_layout {
+    __u64 count;
+    struct code_range range[LAYOUT_RANGES];
+};
+_Static_assert(sizeof(struct code_layout) == 8 + 24 * LAYOUT_RANGES, "no padding");
+
+/* ---- From the loader: unwind rows, paged in as code gets sampled ---- */
+
+enum rule_kind {
+    RULE_ASK,    /* only the loader can take this step */
+    RULE_SP,     /* the frame address is the stack pointer plus cfa_offset */
+    RULE_FP,     /* the frame address is the frame pointer plus cfa_offset */
+    RULE_CHAIN,  /* no unwind data: try the chain of frame pointers */
+    RULE_SIGNAL, /* the interrupted registers are on the stack */
+    RULE_ENTRY,  /* a thread's entry point */
+};
+
+struct unwind_rule {
+    __s32 cfa_offset;
+    __s16 fp_offset; /* where the caller's frame pointer is, from the frame address; 0: unchanged */
+    __u16 kind;
+};
+
+#define CODE_PAGE 512 /* bytes of code that one unwind_page covers */
+#define PAGE_ROWS 92
+#define MAX_UNWIND_PAGES 32768
+#define NO_ROW 0xffff
+
+struct unwind_page_key {
+    __u32 file;
+    __u32 page; /* file offset / CODE_PAGE */
+};
+
+struct unwind_page {
+    __u16 start[PAGE_ROWS]; /* rising from 0, then NO_ROW */
+    struct unwind_rule rule[PAGE_ROWS];
+};
+_Static_assert(sizeof(struct unwind_page) == 10 * PAGE_ROWS, "no padding");
+
+/* ---- To the loader, through the ring buffer. PIDs are those of the loader's namespace. ---- */
+
+enum record_kind {
+    RECORD_SAMPLE,
+    RECORD_MEMORY, /* precedes the sample that it belongs to, on the same lane */
+    RECORD_EXEC,
+    RECORD_EXIT, /* of a process's last thread */
+};
+
+struct record_header {
+    __u32 kind;
+    __u32 lane; /* records of one lane are written one after the other */
+    __u64 time; /* CLOCK_MONOTONIC, ns */
+};
+
+struct process_record {
+    struct record_header header;
+    __u32 pid;
+    __u32 tid;
+};
+
+struct memory_record {
+    struct record_header header; /* with the time of its sample */
+    __u64 address;
+    __u8 bytes[MEMORY_PAGE];
+};
+_Static_assert(sizeof(struct memory_record) == 24 + MEMORY_PAGE, "no padding");
+
+/* Why a stack ends where it does. */
+enum stack_end {
+    END_WHOLE,
+    END_RESTART, /* the loader unwinds from the registers, which are the thread's */
+    END_RESUME,  /* the loader goes on from the last frame: only pc, sp and fp are valid */
+    END_TOO_DEEP,
+    END_OVERLOAD,
+    END_UNREADABLE,
+    END_NO_UNWIND_DATA,
+    END_BAD_UNWIND_DATA,
+    END_NO_FRAME_POINTER,
+    END_UNKNOWN_CODE,
+    END_CODE_CHANGED,
+    END_COPY_LIMIT,
+    END_EXEC,
+    END_EXITING,
+    END_32_BIT,
+    END_COUNT,
+};
+
+#define FRAME_RETURN 1  /* pc is a return address minus one */
+#define FRAME_CHAINED 2 /* found through a frame pointer, with no unwind data to vouch for it */
+
+struct user_frame {
+    __u64 pc;
+    __u32 sp; /* the low bits, as in the slot */
+    __u32 flags;
+};
+
+#define MACHINE_REGISTERS 17 /* indexed by DWARF number */
+
+#define SAMPLE_NO_MEMORY 1  /* a kernel thread or an I/O worker: it has no user stack or slot */
+#define SAMPLE_COPY_CUT 2   /* the stack goes on past MAX_STACK_COPY */
+#define SAMPLE_COPY_SHORT 4 /* the ring ran full during the copy */
+
+struct slot_header {
+    __s32 offset; /* from the thread pointer */
+    __u32 words;  /* that follow: the slot's word, then its valid levels; 0 if unreadable */
+};
+
+/*
+ * Followed, in 8-byte words, by: slot_count slots (each a slot_header and its words), kernel_count
+ * addresses, frame_count user_frames and, for END_RESTART and END_RESUME, the registers. Stacks
+ * have the leaf first.
+ */
+struct sample_record {
+    struct record_header header;
+    __u32 pid;
+    __u32 tid;
+    struct code_stamp stamp;
+    __u32 view; /* the id of the view that was used; 0 if none held */
+    __u16 frame_count;
+    __u8 kernel_count;
+    __u8 slot_count;
+    __u8 end;
+    __u8 flags;
+    __u16 reserved[3];
+    __u64 thread_pointer;
+    char thread_name[16];
+};
+_Static_assert(sizeof(struct sample_record) == 72, "no padding");
+
+/* One for each CPU. */
+struct counters {
+    __u64 taken;      /* timer ticks that hit a target */
+    __u64 lost;       /* of those, the ones that did not fit in the ring */
+    __u64 unfollowed; /* processes that did not fit in `targets` */
+    __u64 gaps;       /* pairs of consecutive ticks that both hit a target, */
+    __u64 gap_time;   /* and the ns between them: together, the achieved rate */
+    __u64 last_hit;   /* time of the latest tick, or 0 if it hit no target */
+};
+_Static_assert(sizeof(struct counters) == 48, "no padding");

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Builds a sample of the current thread in the scratch, and sends it. */
+#pragma once
+
+#include "copy.h"
+#include "targets.h"
+#include "walk.h"
+
+/* Up to here the loader starts a stack afresh, so that it has every register to unwind with. */
+#define MAX_RESTART_DISTANCE (32 * 1024)
+
+__noinline int append_slot(__s32 offset)
+{
+    struct scratch *scratch = this_cpu(&scratches);
+
+    if (!scratch)
+        return 0;
+    __u64 *to = body_end(scratch);
+    struct slot_header *header = (struct slot_header *)to;
+    void *slot = (void *)(scratch->sample.thread_pointer + (__s64)offset);
+
+    *header = (struct slot_header){offset, 0};
+    if (bpf_probe_read_user(to + 1, 8 * (1 + SLOT_LEVELS), slot) == 0) {
+        __u32 depth = to[1] & 0xff;
+        header->words = 1 + (depth < SLOT_LEVELS ? depth : SLOT_LEVELS);
+    }
+    scratch->used += 1 + header->words;
+    scratch->sample.slot_count++;
+    return 0;
+}
+
+/* Keeps of the loader's view only what still holds for the process's present code. */
+static __always_inline void check_view(struct scratch *scratch, struct task_struct *task)
+{
+    struct process_view *view = &scratch->view;
+    struct code_stamp stamp = {(__u32)task->self_exec_id, (__u32)task->mm->exec_vm};
+
+    if (stamp.exec_id != view->stamp.exec_id)
+        view->slot_count = 0;
+    if (stamp.exec_id != view->stamp.exec_id || stamp.code_pages != view->stamp.code_pages) {
+        view->id = 0;
+        view->layout = 0;
+    }
+    scratch->sample.stamp = stamp;
+    scratch->sample.view = view->id;
+}
+
+static __always_inline bool is_readable(__u64 address)
+{
+    char byte;
+
+    return bpf_probe_read_user(&byte, 1, (void *)address) == 0;
+}
+
+/* Late in an exec, the registers still belong to a program whose memory is gone. */
+static __always_inline bool has_left_its_program(struct scratch *scratch, struct task_struct *task)
+{
+    __u64 code = task->mm->start_code; /* 0 until the new program is nearly set up */
+
+    return BPF_CORE_READ_BITFIELD(task, in_execve) &&
+           (!code || (is_in_syscall(&scratch->saved) && !is_readable(scratch->saved.sp)));
+}
+
+/* Fills in the header and the slots. False if the thread has no user stack to walk. */
+static __always_inline bool begin_sample(struct scratch *scratch, struct task_struct *task,
+                                         const struct process_view *view, __u32 pid, __u64 now)
+{
+    struct sample_record *sample = &scratch->sample;
+
+    *sample = (struct sample_record){
+        .header = {RECORD_SAMPLE, bpf_get_smp_processor_id(), now},
+        .pid = pid,
+        .tid = tid_of(task),
+        .thread_pointer = thread_pointer_of(task),
+    };
+    __builtin_memcpy(sample->thread_name, task->comm, sizeof sample->thread_name);
+    scratch->used = 0;
+    scratch->view = *view;
+
+    if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) {
+        sample->flags = SAMPLE_NO_MEMORY;
+        return false;
+    }
+    if (!task->mm) {
+        sample->end = END_EXITING;
+        return false;
+    }
+    bpf_probe_read_kernel(&scratch->saved, sizeof scratch->saved, (void *)bpf_task_pt_regs(task));
+    check_view(scratch, task);
+    if (has_left_its_program(scratch, task)) {
+        sample->end = END_EXEC;
+        return false;
+    }
+    for (__u32 i = 0; i < MAX_SLOTS && i < scratch->view.slot_count; i++)
+        append_slot(scratch->view.slot_offset[i]);
+
+    bool in_syscall = is_in_syscall(&scratch->saved);
+    scratch->cursor =
+        (struct cursor){scratch->saved.ip - in_syscall, scratch->saved.sp, scratch->saved.bp, 0};
+    return true;
+}
+
+static __always_inline void append_kernel_stack(struct scratch *scratch, void *context, bool brief)
+{
+    long size = bpf_get_stack(context, body_end(scratch), MAX_KERNEL_FRAMES * 8, 0);
+
+    if (size > 0) {
+        scratch->sample.kernel_count = brief ? 1 : (__u8)((__u64)size / 8);
+        scratch->used += scratch->sample.kernel_count;
+    }
+}
+
+/* Appends the registers that the loader goes on from, and sends it the stack. */
+static __always_inline void hand_over(struct scratch *scratch)
+{
+    struct sample_record *sample = &scratch->sample;
+    bool restart = scratch->cursor.sp - scratch->saved.sp <= MAX_RESTART_DISTANCE;
+
+    if (restart) {
+        scratch->used -= (__u64)(sample->frame_count - 1) * (sizeof(struct user_frame) / 8);
+        sample->frame_count = 1;
+        sample->end = END_RESTART;
+    }
+    __u64 *registers = body_end(scratch);
+    to_dwarf_order(registers, &scratch->saved);
+    if (!restart) {
+        registers[REG_SP] = scratch->cursor.sp;
+        registers[REG_FP] = scratch->cursor.fp;
+        registers[REG_PC] = scratch->cursor.pc + (scratch->cursor.flags & FRAME_RETURN);
+    }
+    scratch->used += MACHINE_REGISTERS;
+    send_stack(registers[REG_SP]);
+}
+
+static __always_inline void append_user_stack(struct scratch *scratch, bool brief)
+{
+    if (brief || is_32_bit(&scratch->saved)) {
+        append_frame(scratch);
+        scratch->sample.end = brief ? END_OVERLOAD : END_32_BIT;
+    } else {
+        walk_stack(scratch);
+    }
+}
+
+/* Sends the sample, and before it the memory that the loader will need. False if it is lost. */
+static __always_inline bool send_sample(struct scratch *scratch)
+{
+    struct sample_record *sample = &scratch->sample;
+    bool unsure =
+        sample->frame_count && (!sample->view || (scratch->view.flags & VIEW_SLOT_UNSURE));
+    bool needs_rows = sample->end == END_RESUME && settings.unwind_mode == UNWIND_TABLES;
+
+    if (unsure)
+        send_thread_locals(sample->thread_pointer);
+    if (sample->end == END_RESUME)
+        hand_over(scratch);
+
+    __u64 used = scratch->used;
+    barrier_var(used);
+    if (used > BODY_WORDS)
+        return false;
+    return send(sample, sizeof *sample + used * 8, unsure || needs_rows) == 0;
+}

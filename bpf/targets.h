@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Decides which tasks are profiled, and follows them through fork, exec and exit. */
+#pragma once
+
+#include "maps.h"
+
+#define MAX_PID_LEVELS 33
+
+/* A task's id as the loader's PID namespace numbers it; 0 if it is outside that namespace. */
+static __noinline __u32 id_in_namespace(struct pid *pid)
+{
+    __u32 deepest = BPF_CORE_READ(pid, level);
+    void *numbers = (void *)pid + bpf_core_field_offset(struct pid, numbers);
+
+    for (__u32 level = 1; level < MAX_PID_LEVELS && level <= deepest; level++) {
+        struct upid *number = numbers + (__u64)level * bpf_core_type_size(struct upid);
+        if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
+            return BPF_CORE_READ(number, nr);
+    }
+    return 0;
+}
+
+static __always_inline __u32 pid_of(struct task_struct *task)
+{
+    return settings.pid_namespace ? id_in_namespace(BPF_CORE_READ(task, group_leader, thread_pid))
+                                  : (__u32)task->tgid;
+}
+
+static __always_inline __u32 tid_of(struct task_struct *task)
+{
+    return settings.pid_namespace ? id_in_namespace(BPF_CORE_READ(task, thread_pid))
+                                  : (__u32)task->pid;
+}
+
+static __always_inline bool is_in_cgroup(struct task_struct *task)
+{
+    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+    void *ancestors = (void *)cgroup + bpf_core_field_offset(struct cgroup, ancestors);
+    __u64 level = cgroup_level;
+
+    if ((__u64)BPF_CORE_READ(cgroup, level) < level ||
+        bpf_probe_read_kernel(&cgroup, sizeof(void *), ancestors + level * sizeof(void *)))
+        return false;
+    return BPF_CORE_READ(cgroup, kn, id) == cgroup_id;
+}
+
+static __always_inline void add_target(__u32 pid, const struct process_view *view)
+{
+    struct counters *count = this_cpu(&counters);
+
+    if (bpf_map_update_elem(&targets, &pid, view, BPF_ANY) && count)
+        count->unfollowed++;
+}
+
+/* NULL unless the task is being profiled. */
+static __always_inline struct process_view *view_of(struct task_struct *task, __u32 pid)
+{
+    if (pid == 0 || (settings.scope == SCOPE_CGROUP && !is_in_cgroup(task)))
+        return NULL;
+    struct process_view *view = bpf_map_lookup_elem(&targets, &pid);
+
+    if (!view && (task->flags & PF_EXITING))
+        return bpf_map_lookup_elem(&exiting, &pid);
+    if (!view && settings.scope >= SCOPE_CGROUP) {
+        struct process_view blank = {};
+        add_target(pid, &blank);
+        view = bpf_map_lookup_elem(&targets, &pid);
+    }
+    return view && !(view->flags & VIEW_DORMANT) ? view : NULL;
+}
+
+static __always_inline void send_process_record(enum record_kind kind, __u32 pid, __u32 tid)
+{
+    struct process_record record = {{kind, 0, bpf_ktime_get_ns()}, pid, tid};
+
+    send(&record, sizeof record, true);
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+{
+    if (child->pid != child->tgid)
+        return 0;
+    __u32 parent_pid = pid_of(parent);
+    __u32 pid = pid_of(child);
+    struct process_view *view = bpf_map_lookup_elem(&targets, &parent_pid);
+
+    /* The PID may have been a target's before. */
+    bpf_map_delete_elem(&exiting, &pid);
+    if (view && pid && settings.scope != SCOPE_PROCESSES)
+        add_target(pid, view);
+    else
+        bpf_map_delete_elem(&targets, &pid);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+    __u32 pid = pid_of(task);
+    struct process_view *view = bpf_map_lookup_elem(&targets, &pid);
+
+    if (view) {
+        view->flags &= ~VIEW_DORMANT;
+        send_process_record(RECORD_EXEC, pid, pid);
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+    if (task->signal->live.counter != 0)
+        return 0;
+    __u32 pid = pid_of(task);
+    struct process_view blank = {};
+    struct process_view *view = bpf_map_lookup_elem(&targets, &pid);
+
+    if (view) {
+        if (!(view->flags & VIEW_DORMANT))
+            bpf_map_update_elem(&exiting, &pid, &blank, BPF_ANY);
+        bpf_map_delete_elem(&targets, &pid);
+        send_process_record(RECORD_EXIT, pid, tid_of(task));
+    }
+    return 0;
+}

@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * opscope: name your program's operations ("ops"), so that a profile can say which one the time
+ * went to.
+ *
+ *     opscope_id parse = opscope_register("parse");
+ *     ...
+ *     { OPSCOPE(parse); parse_request(request); }
+ *
+ * Link with -lopscope. The library needs libc alone, starts no thread, installs no signal handler,
+ * never prints and never aborts. With -DOPSCOPE_DISABLE, and on systems other than Linux, all of
+ * this compiles to nothing and no library is needed.
+ */
+#ifndef OPSCOPE_H
+#define OPSCOPE_H
+
+#include <stdint.h>
+
+#if !defined(OPSCOPE_DISABLE) && !(defined(__linux__) && defined(__GNUC__))
+#define OPSCOPE_DISABLE 1
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* An op or a label value. 0 is neither: entering it changes nothing in a profile. */
+typedef uint32_t opscope_id;
+
+/* What opscope_leave() needs to undo one opscope_enter(). */
+typedef uint64_t opscope_token;
+
+/* A profile shows this many outer ops and labels, and the innermost one. */
+#define OPSCOPE_MAX_DEPTH 32
+
+/* A thread's open ops and labels. Opaque; it may be copied, and a zeroed one has none open. */
+typedef struct opscope_context {
+    uint64_t word;
+    uint64_t level[OPSCOPE_MAX_DEPTH + 1];
+} opscope_context;
+
+#ifndef OPSCOPE_DISABLE
+
+#define OPSCOPE_API __attribute__((visibility("default")))
+
+/*
+ * The same name always gives the same id, in forked children too. The name is copied, and cut to
+ * 255 bytes. Call from any thread at any time, but not from a signal handler.
+ */
+OPSCOPE_API opscope_id opscope_register(const char *name);
+
+/* As opscope_register(), for a label such as tenant=acme. Enter and leave it like an op. */
+OPSCOPE_API opscope_id opscope_register_label(const char *key, const char *value);
+
+/* Copies the calling thread's open ops and labels. Async-signal-safe. */
+OPSCOPE_API void opscope_save(opscope_context *context);
+
+/*
+ * Replaces the calling thread's open ops and labels with saved ones, from any thread. Tokens from
+ * before the save stay valid afterwards. Async-signal-safe.
+ */
+OPSCOPE_API void opscope_restore(const opscope_context *context);
+
+/* The slow half of opscope_count(); not for direct use. */
+OPSCOPE_API void opscope_count_slow_v1(opscope_id id, uint64_t n);
+
+/*
+ * The slot that the profiler reads: ABI version 1, not for direct use.
+ *
+ * A word is (low 32 bits of the stack pointer) << 32 | id << 8 | depth. open.word describes the
+ * innermost op and open.level[d] the one at depth d. Only the levels below the depth are valid.
+ */
+struct opscope_slot {
+    opscope_context open;
+    uint64_t *counts;     /* this thread's counters, by id */
+    uint64_t count_limit; /* ids below this have a counter */
+};
+
+OPSCOPE_API extern __thread struct opscope_slot opscope_slot_v1
+    __attribute__((tls_model("initial-exec")));
+
+#define OPSCOPE_INLINE_ static __inline__ __attribute__((always_inline, unused))
+#define OPSCOPE_FENCE_() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+#define OPSCOPE_LOAD_(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define OPSCOPE_STORE_(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+
+OPSCOPE_INLINE_ uint64_t opscope_stack_pointer_(void)
+{
+    uint64_t sp = 0;
+#if defined(__x86_64__)
+    __asm__ __volatile__("{movq %%rsp, %0|mov %0, rsp}" : "=r"(sp));
+#elif defined(__aarch64__)
+    __asm__ __volatile__("mov %0, sp" : "=r"(sp));
+#endif
+    return sp;
+}
+
+/*
+ * The profiler and signal handlers can interrupt between any two instructions. The old word is
+ * therefore saved first, in a level that no reader looks at yet, and one store publishes the new.
+ */
+OPSCOPE_INLINE_ opscope_token opscope_enter_at_(opscope_id id, uint64_t sp)
+{
+    uint64_t old = OPSCOPE_LOAD_(opscope_slot_v1.open.word);
+    uint64_t depth = old & 0xff;
+
+    OPSCOPE_FENCE_();
+    if (__builtin_expect(depth <= OPSCOPE_MAX_DEPTH, 1))
+        OPSCOPE_STORE_(opscope_slot_v1.open.level[depth], old);
+    else if (depth == 0xff)
+        depth--; /* the depth saturates; the token still restores it exactly */
+    OPSCOPE_FENCE_();
+    OPSCOPE_STORE_(opscope_slot_v1.open.word, (sp << 32 | ((id << 8) + 1)) + depth);
+    OPSCOPE_FENCE_();
+    return old;
+}
+
+OPSCOPE_INLINE_ void opscope_leave_(opscope_token token)
+{
+    OPSCOPE_FENCE_();
+    OPSCOPE_STORE_(opscope_slot_v1.open.word, token);
+    OPSCOPE_FENCE_();
+}
+
+OPSCOPE_INLINE_ void opscope_switch_(opscope_id id)
+{
+    opscope_leave_((OPSCOPE_LOAD_(opscope_slot_v1.open.word) & 0xffffffff000000ffu) | (id << 8));
+}
+
+OPSCOPE_INLINE_ void opscope_count_(opscope_id id, uint64_t n)
+{
+    if (__builtin_expect(id < opscope_slot_v1.count_limit, 1)) {
+        uint64_t *counter = &opscope_slot_v1.counts[id];
+        OPSCOPE_STORE_(*counter, OPSCOPE_LOAD_(*counter) + n);
+    } else {
+        opscope_count_slow_v1(id, n);
+    }
+}
+
+/* The library exports these four under the same names, for foreign-function callers. */
+#ifdef OPSCOPE_NO_INLINE
+
+OPSCOPE_API opscope_token opscope_enter(opscope_id id);
+OPSCOPE_API void opscope_leave(opscope_token token);
+OPSCOPE_API void opscope_switch(opscope_id id);
+OPSCOPE_API void opscope_count(opscope_id id, uint64_t n);
+
+#else
+
+/* Opens an op or label inside those already open. Async-signal-safe. */
+OPSCOPE_INLINE_ opscope_token opscope_enter(opscope_id id)
+{
+    return opscope_enter_at_(id, opscope_stack_pointer_());
+}
+
+/* Closes what the token's enter opened, and all that is still open inside it. Async-signal-safe. */
+OPSCOPE_INLINE_ void opscope_leave(opscope_token token)
+{
+    opscope_leave_(token);
+}
+
+/* Replaces the innermost op; with none open, sets one until the next switch. Async-signal-safe. */
+OPSCOPE_INLINE_ void opscope_switch(opscope_id id)
+{
+    opscope_switch_(id);
+}
+
+/* Adds n (calls, rows, bytes) to an op's exact count. Not for signal handlers. */
+OPSCOPE_INLINE_ void opscope_count(opscope_id id, uint64_t n)
+{
+    opscope_count_(id, n);
+}
+
+#endif /* OPSCOPE_NO_INLINE */
+
+OPSCOPE_INLINE_ void opscope_end_scope_(const opscope_token *token)
+{
+    opscope_leave_(*token);
+}
+
+OPSCOPE_INLINE_ opscope_id opscope_cached_(opscope_id *cache, const char *name)
+{
+    opscope_id id = OPSCOPE_LOAD_(*cache);
+
+    if (__builtin_expect(id == 0, 0)) {
+        id = opscope_register(name);
+        OPSCOPE_STORE_(*cache, id);
+    }
+    return id;
+}
+
+OPSCOPE_INLINE_ opscope_id opscope_counted_(opscope_id id)
+{
+    opscope_count_(id, 1);
+    return id;
+}
+
+#define OPSCOPE_PASTE_(a, b) a##b
+#define OPSCOPE_SCOPE_(id, n)                                                                      \
+    const opscope_token OPSCOPE_PASTE_(opscope_scope_, n)                                          \
+        __attribute__((cleanup(opscope_end_scope_), unused)) =                                     \
+            opscope_enter_at_(id, opscope_stack_pointer_())
+#define OPSCOPE_NAMED_(name, n)                                                                    \
+    static opscope_id OPSCOPE_PASTE_(opscope_id_, n);                                              \
+    OPSCOPE_SCOPE_(opscope_cached_(&OPSCOPE_PASTE_(opscope_id_, n), "" name), n)
+
+/* Opens an op or label until the end of the block, C++ exceptions included. */
+#define OPSCOPE(id) OPSCOPE_SCOPE_(id, __COUNTER__)
+
+/* As OPSCOPE(), registering a string literal on first use. */
+#define OPSCOPE_NAMED(name) OPSCOPE_NAMED_(name, __COUNTER__)
+
+/* As OPSCOPE(), and counts one call. */
+#define OPSCOPE_COUNTED(id) OPSCOPE(opscope_counted_(id))
+
+/*
+ * Compilers move work that touches no memory across an op's edges. Naming a scalar variable here,
+ * an input after the enter or a result before the leave, keeps the work on it inside the op.
+ */
+#if defined(__x86_64__) && !defined(__clang__)
+#define OPSCOPE_KEEP(variable) __asm__ __volatile__("" : "+rx"(variable) : : "memory")
+#else
+#define OPSCOPE_KEEP(variable) __asm__ __volatile__("" : "+r"(variable) : : "memory")
+#endif
+
+#else /* OPSCOPE_DISABLE */
+
+#if defined(__GNUC__)
+#define OPSCOPE_INLINE_ static __inline__ __attribute__((always_inline, unused))
+#else
+#define OPSCOPE_INLINE_ static inline
+#endif
+
+OPSCOPE_INLINE_ opscope_id opscope_register(const char *name)
+{
+    (void)name;
+    return 0;
+}
+
+OPSCOPE_INLINE_ opscope_id opscope_register_label(const char *key, const char *value)
+{
+    (void)key;
+    (void)value;
+    return 0;
+}
+
+OPSCOPE_INLINE_ void opscope_save(opscope_context *context)
+{
+    context->word = 0;
+}
+
+OPSCOPE_INLINE_ void opscope_restore(const opscope_context *context)
+{
+    (void)context;
+}
+
+OPSCOPE_INLINE_ opscope_token opscope_enter(opscope_id id)
+{
+    (void)id;
+    return 0;
+}
+
+OPSCOPE_INLINE_ void opscope_leave(opscope_token token)
+{
+    (void)token;
+}
+
+OPSCOPE_INLINE_ void opscope_switch(opscope_id id)
+{
+    (void)id;
+}
+
+OPSCOPE_INLINE_ void opscope_count(opscope_id id, uint64_t n)
+{
+    (void)id;
+    (void)n;
+}
+
+/* The argument is still evaluated, so that a side effect in it does not depend on the flag. */
+#define OPSCOPE(id) ((void)(id))
+#define OPSCOPE_COUNTED(id) ((void)(id))
+#define OPSCOPE_NAMED(name) ((void)sizeof("" name))
+#define OPSCOPE_KEEP(variable) ((void)(variable))
+
+#endif /* OPSCOPE_DISABLE */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* OPSCOPE_H */

@@ -1,0 +1,26 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import harness
+
+
+def pytest_sessionstart(session):
+    """Tests that cannot load the real BPF programs would prove nothing, so they do not run."""
+    if os.geteuid() != 0:
+        pytest.exit("these tests load BPF programs, which needs root: use ./run test", 1)
+    result = harness.opscope("record", "-o", "/dev/null", "--", "true", check=False)
+    if result.returncode != 0:
+        pytest.exit(f"opscope cannot record on this machine: {result.stderr}", 1)
+
+
+@pytest.fixture
+def public():
+    """A folder that any user can write to, with a copy of opscope that any user can run."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        shutil.copy(harness.OPSCOPE, folder)
+        yield Path(folder)

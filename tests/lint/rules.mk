@@ -1,0 +1,34 @@
+# A rules.mk adds its own checks to `lint`.
+
+C_FILES := $(shell find bpf examples include tests user -name '*.[ch]' -o -name '*.cc')
+SHELL_FILES := run .ci/run $(shell find examples tests user -name '*.sh' -o -name '*.bash')
+TIDY_FILES := $(LIB_SOURCES) $(CORE_SOURCES) $(CLI_SOURCES) $(wildcard examples/*.c) \
+	$(wildcard tests/unit/*.c tests/fuzz/*.c tests/bench/*.c tests/workloads/*.c) bpf/opscope.bpf.c
+tidy_stamps = $(patsubst %,$(BUILD)/tidy/%.ok,$(1))
+
+.PHONY: lint lint-style lint-warnings lint-tidy format
+lint: lint-style lint-warnings lint-tidy
+
+lint-style:
+	clang-format --dry-run -Werror $(C_FILES)
+	shellcheck $(SHELL_FILES)
+	flake8 --max-line-length 100 tests examples
+	$(PYTHON) tests/lint/include_order.py
+
+lint-warnings:
+	$(MAKE) all examples BUILD=$(BUILD)/strict WERROR=-Werror
+
+lint-tidy: $(call tidy_stamps,$(TIDY_FILES))
+
+TIDY_FLAGS = $(TOOL_FLAGS)
+$(call tidy_stamps,bpf/opscope.bpf.c): TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/%.ok: % .clang-tidy | $(GENERATED)
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
+	touch $@
+
+format:
+	clang-format -i $(C_FILES)
+
+-include $(wildcard $(BUILD)/tidy/*/*.d $(BUILD)/tidy/*/*/*.d)

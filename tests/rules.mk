@@ -1,0 +1,41 @@
+# `make test` runs the unit tests, plain and sanitized, then the whole-program tests.
+# A rules.mk adds to `test-programs` what those need built, and to `bench-programs` likewise.
+
+PYTEST = OPSCOPE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -p no:cacheprovider -q
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+
+.PHONY: test test-programs test-unit test-sanitized test-e2e bench bench-programs
+test-programs: all examples $(BUILD)/gen/pprof_pb2.py
+
+# One after the other, also under -j: the whole-program tests want the CPUs to themselves.
+test: test-programs
+	$(MAKE) test-unit test-sanitized
+	$(MAKE) test-e2e
+
+test-unit: $(UNIT_TESTS)
+	set -e; for test in $^; do $$test; done
+
+test-sanitized:
+	$(MAKE) test-unit BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)'
+
+# ONLY='-k name' picks tests.
+test-e2e: test-programs
+	$(PYTEST) tests/e2e $(ONLY)
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/core.a $(BUILD)/libopscope.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) -lcmocka
+.SECONDARY: $(call objects,$(wildcard tests/unit/*.c))
+
+$(BUILD)/gen/%_pb2.py: proto/%.proto
+	@mkdir -p $(@D)
+	protoc -Iproto --python_out=$(@D) $<
+
+# Each tests/bench/bench_NAME.py prints its figures, and fails if one misses its goal.
+# ONLY='NAME...' picks some.
+bench-programs: test-programs
+bench: bench-programs
+	status=0; for script in $(if $(ONLY),$(ONLY:%=tests/bench/bench_%.py),tests/bench/bench_*.py); do \
+		OPSCOPE_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) $$script || status=1; \
+	done; exit $$status

@@ -1,0 +1,58 @@
+/* What the workloads share. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define HELPER static inline __attribute__((always_inline, unused))
+
+/* A function that keeps its own frame and its own name. */
+#if defined(__clang__)
+#define FRAME __attribute__((noinline, disable_tail_calls, unused))
+#else
+#define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls"), unused))
+#endif
+
+/* Each step waits for the one before, so time is in proportion to steps: about 1 ns each. */
+HELPER void work(long steps)
+{
+    uint64_t value = 3;
+
+    for (long i = 0; i < steps; i++)
+        __asm__ __volatile__("imul %0, %0" : "+r"(value));
+}
+
+HELPER double seconds_on(clockid_t clock)
+{
+    struct timespec time;
+
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* This thread's CPU time. Working to it gives as many samples on a busy machine as on a quiet one.
+ */
+HELPER double cpu_seconds(void)
+{
+    return seconds_on(CLOCK_THREAD_CPUTIME_ID);
+}
+
+HELPER void work_for(double seconds)
+{
+    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
+        work(200000);
+}
+
+/* Tells the test that it may attach. */
+HELPER void ready(void)
+{
+    puts("ready");
+    fflush(stdout);
+}
+
+HELPER double number_argument(int argc, char **argv, int index, double otherwise)
+{
+    return index < argc ? strtod(argv[index], NULL) : otherwise;
+}

@@ -1,0 +1,42 @@
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+bool fd_read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+    if (offset > INT64_MAX)
+        return false;
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return false;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return true;
+}
+
+bool fd_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = write(fd, (const char *)data + done, size - done);
+        if (put < 0 && errno != EINTR)
+            return false;
+        done += put > 0 ? (size_t)put : 0;
+    }
+    return true;
+}
+
+int fd_reopen_regular(int path_fd)
+{
+    g_auto(owned_fd) owned = path_fd;
+    struct stat status;
+    char path[32];
+
+    if (owned < 0 || fstat(owned, &status) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+    g_snprintf(path, sizeof path, "/proc/self/fd/%d", owned);
+    /* O_NONBLOCK: do not wait for a lease that the file's owner holds. */
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}

@@ -1,0 +1,89 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+static bool is_harmful(gunichar c)
+{
+    return g_unichar_iscntrl(c) || (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+char *text_printable(const char *text)
+{
+    GString *out = g_string_new(NULL);
+
+    while (*text) {
+        gunichar c = g_utf8_get_char_validated(text, -1);
+        if (c >= (gunichar)-2) {
+            g_string_append_printf(out, "\\x%02x", (unsigned char)*text++);
+            continue;
+        }
+        if (c == '\n' || c == '\t')
+            g_string_append(out, c == '\n' ? "\\n" : "\\t");
+        else if (is_harmful(c))
+            g_string_append_printf(out, c < 0x80 ? "\\x%02x" : "\\u%04x", c);
+        else
+            g_string_append_unichar(out, c);
+        text = g_utf8_next_char(text);
+    }
+    return g_string_free(out, FALSE);
+}
+
+static int char_width(const char *text)
+{
+    gunichar c = g_utf8_get_char(text);
+
+    return g_unichar_iszerowidth(c) ? 0 : g_unichar_iswide(c) ? 2 : 1;
+}
+
+int text_width(const char *text)
+{
+    int width = 0;
+
+    for (; *text; text = g_utf8_next_char(text))
+        width += char_width(text);
+    return width;
+}
+
+void text_append_cell(GString *out, const char *text, int width)
+{
+    g_autofree char *printable = text_printable(text);
+    bool cut = text_width(printable) > width;
+    const char *end = printable;
+    int used = cut && width > 0;
+
+    for (; *end && used + char_width(end) <= width; end = g_utf8_next_char(end))
+        used += char_width(end);
+    g_string_append_len(out, printable, end - printable);
+    g_string_append_printf(out, "%s%*s", cut && width > 0 ? "…" : "", MAX(width - used, 0), "");
+}
+
+char *text_count(int64_t count)
+{
+    GString *out = g_string_new(NULL);
+
+    g_string_printf(out, "%" PRId64, count);
+    for (gssize at = (gssize)out->len - 3; at > (count < 0); at -= 3)
+        g_string_insert_c(out, at, ',');
+    return g_string_free(out, FALSE);
+}
+
+char *text_duration(double ns)
+{
+    static const char *const units[] = {"ns", "µs", "ms", "s"};
+    size_t unit = 0;
+
+    for (; fabs(ns) >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
+        ns /= 1000;
+    int decimals = ns == 0 || fabs(ns) >= 99.95 ? 0 : fabs(ns) >= 9.995 ? 1 : 2;
+    return g_strdup_printf("%.*f %s", decimals, ns, units[unit]);
+}
+
+char *text_shell_word(const char *word)
+{
+    static const char safe[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+./:,=@%";
+
+    return *word && !word[strspn(word, safe)] ? g_strdup(word) : g_shell_quote(word);
+}

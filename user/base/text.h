@@ -1,0 +1,23 @@
+/* Makes users' text and numbers fit to show. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* A copy that is safe on a terminal: controls, bidi overrides and invalid bytes become escapes. */
+char *text_printable(const char *text);
+
+/* How many terminal columns printable text takes. */
+int text_width(const char *text);
+
+/* Appends text made printable, then padded or cut (with an ellipsis) to exactly `width` columns. */
+void text_append_cell(GString *out, const char *text, int width);
+
+/* "12,345" */
+char *text_count(int64_t count);
+
+/* Nanoseconds to three figures: "1.25 s", "310 ms". */
+char *text_duration(double ns);
+
+/* The word as it must be typed into a shell; unchanged where that is safe. */
+char *text_shell_word(const char *word);

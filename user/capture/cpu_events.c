@@ -1,0 +1,198 @@
+#include "capture/cpu_events.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PAGE ((size_t)4096)
+#define RING_SIZE (64 * PAGE)
+#define LONGEST_RECORD (PAGE + 128) /* a mapping with a path of PATH_MAX */
+
+struct cpu_events {
+    int timer;
+    int changes;
+    struct perf_event_mmap_page *ring;
+    int64_t last_change;
+};
+
+/* Each record ends with its time. */
+union perf_record {
+    struct perf_event_header header;
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, tid;
+        uint64_t start, size, file_offset;
+        uint32_t major, minor;
+        uint64_t inode, generation;
+        uint32_t protection, flags;
+        char path[PAGE];
+    } map;
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, parent, tid;
+    } fork;
+    char bytes[LONGEST_RECORD];
+};
+
+static int open_event(struct perf_event_attr *attributes, int cpu)
+{
+    attributes->size = sizeof *attributes;
+    attributes->type = PERF_TYPE_SOFTWARE;
+    return (int)syscall(SYS_perf_event_open, attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+cpu_events *cpu_events_open(int cpu, int64_t period, int program_fd)
+{
+    struct perf_event_attr timer = {
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = (uint64_t)period,
+        .disabled = 1,
+    };
+    struct perf_event_attr changes = {
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TIME,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+        .sample_id_all = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = 1,
+        .wakeup_watermark = 1,
+    };
+    cpu_events *events = g_new(cpu_events, 1);
+
+    *events = (cpu_events){.timer = open_event(&timer, cpu), .changes = -1, .ring = MAP_FAILED};
+    if (events->timer >= 0 && ioctl(events->timer, PERF_EVENT_IOC_SET_BPF, program_fd) == 0)
+        events->changes = open_event(&changes, cpu);
+    if (events->changes >= 0)
+        events->ring =
+            mmap(NULL, PAGE + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, events->changes, 0);
+    if (events->ring != MAP_FAILED)
+        return events;
+    int cause = errno;
+    cpu_events_close(events);
+    errno = cause;
+    return NULL;
+}
+
+void cpu_events_close(cpu_events *events)
+{
+    if (!events)
+        return;
+    if (events->ring != MAP_FAILED)
+        munmap(events->ring, PAGE + RING_SIZE);
+    if (events->changes >= 0)
+        close(events->changes);
+    if (events->timer >= 0)
+        close(events->timer);
+    g_free(events);
+}
+
+void cpu_events_run(cpu_events *events, bool on)
+{
+    ioctl(events->timer, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+int cpu_events_fd(const cpu_events *events)
+{
+    return events->changes;
+}
+
+bool cpu_events_are_alive(cpu_events *events)
+{
+    struct {
+        uint64_t count, enabled;
+    } first, second;
+
+    return read(events->changes, &first, sizeof first) == sizeof first &&
+           read(events->changes, &second, sizeof second) == sizeof second &&
+           second.enabled > first.enabled;
+}
+
+static void copy_out(const cpu_events *events, uint64_t position, void *to, size_t size)
+{
+    const char *data = (const char *)events->ring + PAGE;
+    size_t at = position % RING_SIZE;
+    size_t first = MIN(size, RING_SIZE - at);
+
+    memcpy(to, data + at, first);
+    memcpy((char *)to + first, data, size - first);
+}
+
+/* False for records of no interest: threads, exits, renamings, and other PID namespaces. */
+static bool parse(const union perf_record *record, struct change *change)
+{
+    change->pid = record->map.pid;
+    change->tid = record->map.tid;
+    switch (record->header.type) {
+    case PERF_RECORD_FORK:
+        change->kind = CHANGE_FORK;
+        change->parent = record->fork.parent;
+        change->tid = record->fork.tid;
+        return change->pid && change->pid == change->tid;
+    case PERF_RECORD_COMM:
+        change->kind = CHANGE_EXEC;
+        return change->pid && (record->header.misc & PERF_RECORD_MISC_COMM_EXEC);
+    case PERF_RECORD_MMAP2:
+        change->kind = CHANGE_MAP;
+        change->entry = (struct map_entry){
+            .start = record->map.start,
+            .end = record->map.start + record->map.size,
+            .file_offset = record->map.file_offset,
+            .device = makedev(record->map.major, record->map.minor),
+            .inode = record->map.inode,
+            .path = change->pid ? g_strndup(record->map.path, PAGE) : NULL,
+            .is_code = true,
+        };
+        return change->pid != 0;
+    default:
+        return false;
+    }
+}
+
+void cpu_events_read(cpu_events *events, int64_t now, void (*take)(void *context, struct change *),
+                     void *context)
+{
+    uint64_t head = __atomic_load_n(&events->ring->data_head, __ATOMIC_ACQUIRE);
+    uint64_t start = events->ring->data_tail;
+    union perf_record record;
+
+    if (head == start)
+        return;
+    for (uint64_t tail = start; tail < head; tail += record.header.size) {
+        struct change change = {0};
+
+        copy_out(events, tail, &record.header, sizeof record.header);
+        copy_out(events, tail, &record, MIN(record.header.size, sizeof record));
+        copy_out(events, tail + record.header.size - sizeof change.time, &change.time,
+                 sizeof change.time);
+        events->last_change = change.time;
+        if (parse(&record, &change))
+            take(context, g_memdup2(&change, sizeof change));
+    }
+    __atomic_store_n(&events->ring->data_tail, head, __ATOMIC_SEQ_CST);
+
+    /* The kernel would own up to a loss only with its next record, after the samples that it hurt.
+     */
+    if (__atomic_load_n(&events->ring->data_head, __ATOMIC_SEQ_CST) - start >
+        RING_SIZE - LONGEST_RECORD) {
+        struct change lost = {.kind = CHANGE_LOST, .time = events->last_change, .until = now};
+        take(context, g_memdup2(&lost, sizeof lost));
+    }
+}
+
+void change_free(struct change *change)
+{
+    g_free(change->entry.path);
+    g_free(change);
+}

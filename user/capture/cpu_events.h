@@ -1,0 +1,24 @@
+/* One CPU's perf events: the timer that runs the sampler, and the stream of changes. */
+#pragma once
+
+#include "capture/change.h"
+
+typedef struct cpu_events cpu_events;
+
+/* The changes start at once, the timer with cpu_events_run(). NULL, with errno set, on failure. */
+cpu_events *cpu_events_open(int cpu, int64_t period, int program_fd);
+void cpu_events_close(cpu_events *events);
+
+void cpu_events_run(cpu_events *events, bool on);
+
+/* Readable when there are changes. */
+int cpu_events_fd(const cpu_events *events);
+
+/* False once the CPU has been offline: its events do not come back with it. */
+bool cpu_events_are_alive(cpu_events *events);
+
+/* Hands over the changes since the last call. `now` is the time on the kernel's clock. */
+void cpu_events_read(cpu_events *events, int64_t now, void (*take)(void *context, struct change *),
+                     void *context);
+
+void change_free(struct change *change);

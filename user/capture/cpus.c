@@ -1,0 +1,148 @@
+#include "capture/cpus.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "capture/cpu_events.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+struct cpus {
+    int64_t period;
+    int program_fd;
+    bool is_running;
+    int count;
+    cpu_events **events; /* NULL for a CPU that is offline */
+    int epoll;
+    GSequence *changes;
+    int64_t read_at; /* all changes before this time are in `changes` */
+};
+
+static bool open_cpu(cpus *all, int cpu)
+{
+    struct epoll_event readable = {.events = EPOLLIN};
+
+    all->events[cpu] = cpu_events_open(cpu, all->period, all->program_fd);
+    if (!all->events[cpu])
+        return false;
+    epoll_ctl(all->epoll, EPOLL_CTL_ADD, cpu_events_fd(all->events[cpu]), &readable);
+    if (all->is_running)
+        cpu_events_run(all->events[cpu], true);
+    return true;
+}
+
+cpus *cpus_open(int64_t period, int program_fd, GError **error)
+{
+    g_autoptr(cpus) all = g_new0(cpus, 1);
+
+    all->period = period;
+    all->program_fd = program_fd;
+    all->count = MAX(libbpf_num_possible_cpus(), 1);
+    all->events = g_new0(cpu_events *, all->count);
+    all->epoll = epoll_create1(EPOLL_CLOEXEC);
+    all->changes = g_sequence_new(NULL);
+    for (int cpu = 0; cpu < all->count; cpu++)
+        if (!open_cpu(all, cpu) && errno != ENODEV)
+            return fail_null(error,
+                             "cannot open a timer on CPU %d: %s; perf_event_open must be allowed "
+                             "(CONFIG_PERF_EVENTS, kernel.perf_event_paranoid, seccomp)",
+                             cpu, g_strerror(errno));
+    return g_steal_pointer(&all);
+}
+
+static void free_change(void *change, void *unused)
+{
+    change_free(change);
+}
+
+void cpus_close(cpus *all)
+{
+    if (!all)
+        return;
+    for (int cpu = 0; cpu < all->count; cpu++)
+        cpu_events_close(all->events[cpu]);
+    g_sequence_foreach(all->changes, free_change, NULL);
+    g_sequence_free(all->changes);
+    close(all->epoll);
+    g_free(all->events);
+    g_free(all);
+}
+
+void cpus_run(cpus *all, bool on)
+{
+    all->is_running = on;
+    for (int cpu = 0; cpu < all->count; cpu++)
+        if (all->events[cpu])
+            cpu_events_run(all->events[cpu], on);
+}
+
+int cpus_fd(const cpus *all)
+{
+    return all->epoll;
+}
+
+static int compare_times(const void *left, const void *right, void *unused)
+{
+    const struct change *a = left;
+    const struct change *b = right;
+
+    return (a->time > b->time) - (a->time < b->time);
+}
+
+static void queue_change(void *context, struct change *change)
+{
+    g_sequence_insert_sorted(((cpus *)context)->changes, change, compare_times, NULL);
+}
+
+static void read_changes(cpus *all)
+{
+    all->read_at = kernel_now();
+    for (int cpu = 0; cpu < all->count; cpu++)
+        if (all->events[cpu])
+            cpu_events_read(all->events[cpu], all->read_at, queue_change, all);
+}
+
+unsigned cpus_refresh(cpus *all)
+{
+    unsigned added = 0;
+
+    for (int cpu = 0; cpu < all->count; cpu++) {
+        if (all->events[cpu] && cpu_events_are_alive(all->events[cpu]))
+            continue;
+        if (all->events[cpu])
+            read_changes(all);
+        g_clear_pointer(&all->events[cpu], cpu_events_close);
+        added += open_cpu(all, cpu);
+    }
+    /* Whatever was mapped on such a CPU in the meantime has gone unreported. */
+    if (added) {
+        struct change lost = {.kind = CHANGE_LOST, .time = kernel_now(), .until = kernel_now()};
+        queue_change(all, g_memdup2(&lost, sizeof lost));
+    }
+    return added;
+}
+
+struct change *cpus_next_change(cpus *all, int64_t time)
+{
+    if (time >= all->read_at)
+        read_changes(all);
+    if (g_sequence_is_empty(all->changes))
+        return NULL;
+    GSequenceIter *first = g_sequence_get_begin_iter(all->changes);
+    struct change *change = g_sequence_get(first);
+    if (change->time > time)
+        return NULL;
+    g_sequence_remove(first);
+    return change;
+}
+
+void cpus_peek_changes(cpus *all, void (*visit)(void *context, const struct change *),
+                       void *context)
+{
+    read_changes(all);
+    for (GSequenceIter *at = g_sequence_get_begin_iter(all->changes); !g_sequence_iter_is_end(at);
+         at = g_sequence_iter_next(at))
+        visit(context, g_sequence_get(at));
+}

@@ -1,0 +1,25 @@
+/* The events of all CPUs, as they come and go, and their changes merged in order of time. */
+#pragma once
+
+#include "capture/change.h"
+
+typedef struct cpus cpus;
+
+cpus *cpus_open(int64_t period, int program_fd, GError **error);
+void cpus_close(cpus *all);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cpus, cpus_close)
+
+void cpus_run(cpus *all, bool on);
+
+/* Readable when there are new changes. */
+int cpus_fd(const cpus *all);
+
+/* Takes up CPUs that have come online, and returns how many. */
+unsigned cpus_refresh(cpus *all);
+
+/* The oldest change, if it is no later than `time`; free it with change_free(). */
+struct change *cpus_next_change(cpus *all, int64_t time);
+
+/* Calls `visit` for all changes that have happened but have not been taken yet. */
+void cpus_peek_changes(cpus *all, void (*visit)(void *context, const struct change *),
+                       void *context);

@@ -1,0 +1,89 @@
+#include "capture/preflight.h"
+
+#include "base/error.h"
+
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
+
+static bool has_capability(unsigned number)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[2] = {{0}};
+
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[number / 32].effective >> number % 32 & 1);
+}
+
+bool preflight_privileges(GError **error)
+{
+    struct stat namespace;
+    bool is_allowed =
+        has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON) &&
+                                          has_capability(CAP_CHECKPOINT_RESTORE));
+
+    if (!is_allowed && geteuid() != 0)
+        return fail(error, "recording needs root, to load BPF programs; run it with sudo");
+    if (!is_allowed)
+        return fail(error,
+                    "root lacks the capabilities to record here; grant CAP_BPF, CAP_PERFMON, "
+                    "CAP_CHECKPOINT_RESTORE and CAP_SYS_PTRACE, or run a privileged container");
+    if (stat("/proc/self/ns/user", &namespace) == 0 && namespace.st_ino != INITIAL_USER_NAMESPACE)
+        return fail(error,
+                    "root of a user namespace cannot load BPF programs; record from the host");
+    return true;
+}
+
+bool preflight_kernel_version(GError **error)
+{
+    struct utsname system;
+    char *rest;
+
+    uname(&system);
+    unsigned long major = strtoul(system.release, &rest, 10);
+    unsigned long minor = *rest ? strtoul(rest + 1, NULL, 10) : 0;
+    if (major > OLDEST_KERNEL_MAJOR ||
+        (major == OLDEST_KERNEL_MAJOR && minor >= OLDEST_KERNEL_MINOR))
+        return true;
+    return fail(error, "Linux %s is too old; boot %d.%d or later", system.release,
+                OLDEST_KERNEL_MAJOR, OLDEST_KERNEL_MINOR);
+}
+
+bool preflight_btf(GError **error)
+{
+    return access("/sys/kernel/btf/vmlinux", F_OK) == 0 ||
+           fail(error, "the kernel has no BTF in /sys/kernel/btf/vmlinux; mount /sys, or boot a "
+                       "kernel built with CONFIG_DEBUG_INFO_BTF=y");
+}
+
+bool preflight_lockdown(GError **error)
+{
+    g_autofree char *modes = NULL;
+
+    return !g_file_get_contents("/sys/kernel/security/lockdown", &modes, NULL, NULL) ||
+           !strstr(modes, "[confidentiality]") ||
+           fail(error,
+                "kernel lockdown is set to confidentiality, which forbids BPF to read kernel "
+                "memory; boot with lockdown=integrity");
+}
+
+bool preflight_procfs(GError **error)
+{
+    g_autofree char *self = g_file_read_link("/proc/self", NULL);
+
+    return (self && strtol(self, NULL, 10) == getpid()) ||
+           fail(error,
+                "/proc is missing, or is another PID namespace's; run: mount -t proc proc /proc");
+}
+
+bool preflight_all(GError **error)
+{
+    return preflight_privileges(error) && preflight_kernel_version(error) && preflight_btf(error) &&
+           preflight_lockdown(error) && preflight_procfs(error);
+}

@@ -1,0 +1,18 @@
+/* Whether this machine and this user can record. Each failure gives the cause and the remedy. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define OLDEST_KERNEL_MAJOR 6
+#define OLDEST_KERNEL_MINOR 1
+
+bool preflight_privileges(GError **error);
+bool preflight_kernel_version(GError **error);
+bool preflight_btf(GError **error);
+bool preflight_lockdown(GError **error);
+/* That /proc numbers processes as our PID namespace does. */
+bool preflight_procfs(GError **error);
+
+/* All of the above, up to the first failure. */
+bool preflight_all(GError **error);

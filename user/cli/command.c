@@ -1,0 +1,178 @@
+#include "cli/command.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define FIRST_LONG_ONLY 256
+#define HELP_COLUMN 28
+#define LONGEST_DURATION (3650.0 * 86400 * SECOND)
+
+static const struct cli_option help_option = {"help", 'h', NULL, "show this help"};
+
+static void print_help(const struct cli_syntax *syntax, const GPtrArray *options)
+{
+    printf("%s\nOptions:\n", syntax->introduction);
+    for (guint i = 0; i < options->len; i++) {
+        const struct cli_option *option = g_ptr_array_index(options, i);
+        int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
+
+        width += printf("--%s%s%s", option->name, option->value_name ? " " : "",
+                        option->value_name ? option->value_name : "");
+        if (width >= HELP_COLUMN - 1)
+            width = printf("\n") - 1;
+        printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+    }
+}
+
+static void store(const struct cli_option *option, char *value)
+{
+    if (option->flag) {
+        *option->flag = true;
+    } else if (option->text) {
+        *option->text = value;
+    } else {
+        if (!*option->list)
+            *option->list = g_ptr_array_new();
+        g_ptr_array_add(*option->list, value);
+    }
+}
+
+static int refuse(int code, char **argv, GError **error)
+{
+    char letter[] = {'-', (char)optopt, '\0'};
+    bool is_long = optopt == 0 || g_str_has_prefix(argv[optind - 1], "--");
+
+    g_set_error(error, OPSCOPE_ERROR, ERROR_USAGE, "%s %s; see 'opscope %s --help'",
+                is_long ? argv[optind - 1] : letter,
+                code == ':' ? "needs a value" : "is not an option here", argv[0]);
+    return -1;
+}
+
+int cli_parse(int argc, char **argv, const struct cli_syntax *syntax, GError **error)
+{
+    g_autoptr(GPtrArray) options = g_ptr_array_new();
+    g_autoptr(GString) letters = g_string_new(syntax->stop_at_operand ? "+:" : ":");
+
+    for (const struct cli_option *const *group = syntax->options; *group; group++)
+        for (const struct cli_option *option = *group; option->name; option++)
+            g_ptr_array_add(options, (void *)option);
+    g_ptr_array_add(options, (void *)&help_option);
+
+    g_autofree struct option *table = g_new0(struct option, options->len + 1);
+    for (guint i = 0; i < options->len; i++) {
+        const struct cli_option *option = g_ptr_array_index(options, i);
+        table[i] = (struct option){option->name, option->value_name != NULL, NULL,
+                                   option->letter ? option->letter : FIRST_LONG_ONLY + (int)i};
+        if (option->letter)
+            g_string_append_printf(letters, "%c%s", option->letter, option->value_name ? ":" : "");
+    }
+    for (int code; (code = getopt_long(argc, argv, letters->str, table, NULL)) != -1;) {
+        guint index = 0;
+        while (index < options->len && table[index].val != code)
+            index++;
+        if (index == options->len)
+            return refuse(code, argv, error);
+        if (code == help_option.letter) {
+            print_help(syntax, options);
+            exit(0);
+        }
+        store(g_ptr_array_index(options, index), optarg);
+    }
+    return optind;
+}
+
+bool cli_parse_number(const char *option, const char *text, uint64_t least, uint64_t most,
+                      uint64_t *number, GError **error)
+{
+    return g_ascii_string_to_unsigned(text, 10, least, most, number, NULL) ||
+           fail_usage(error, "%s cannot be '%s'; give a whole number from %" PRIu64 " to %" PRIu64,
+                      option, text, least, most);
+}
+
+/* Takes a number and its unit off the text; negative if there is none. */
+static double take_duration(const char **text, bool is_first)
+{
+    static const struct {
+        const char *name;
+        int64_t ns;
+    } units[] = {{"ms", MILLISECOND}, {"s", SECOND},        {"min", 60 * SECOND},
+                 {"m", 60 * SECOND},  {"h", 3600 * SECOND}, {"d", 86400 * SECOND}};
+    size_t digits = strspn(*text, G_CSET_DIGITS ".");
+    char *end;
+    double number = g_ascii_strtod(*text, &end);
+
+    if (digits == 0 || end != *text + digits)
+        return -1;
+    *text = end;
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        if (g_str_has_prefix(end, units[i].name)) {
+            *text += strlen(units[i].name);
+            return number * (double)units[i].ns;
+        }
+    }
+    return is_first && !*end ? number * SECOND : -1;
+}
+
+bool cli_parse_duration(const char *option, const char *text, int64_t *ns, GError **error)
+{
+    double total = 0;
+
+    for (const char *rest = text; *rest && total >= 0;) {
+        double part = take_duration(&rest, rest == text);
+        total = part < 0 ? -1 : total + part;
+    }
+    if (total < 1 || total > LONGEST_DURATION)
+        return fail_usage(error,
+                          "%s cannot be '%s'; give a positive duration such as 500ms, 30s or 5m",
+                          option, text);
+    *ns = (int64_t)total;
+    return true;
+}
+
+void cli_note(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *printable = text_printable(text);
+    cli_progress("");
+    fprintf(stderr, "opscope: %s\n", printable);
+}
+
+void cli_progress(const char *text)
+{
+    static int is_shown;
+
+    if (!isatty(STDERR_FILENO) || (!*text && !g_atomic_int_get(&is_shown)) ||
+        g_strcmp0(g_getenv("TERM"), "dumb") == 0)
+        return;
+    g_autoptr(GString) line = g_string_new("\r\033[K");
+    if (*text)
+        text_append_cell(line, text, cli_width(STDERR_FILENO) - 1);
+    /* The cursor goes back, so that a launched command's output overwrites the line. */
+    fprintf(stderr, "%s\r", line->str);
+    g_atomic_int_set(&is_shown, *text != '\0');
+}
+
+int cli_width(int fd)
+{
+    struct winsize size;
+    const char *columns = g_getenv("COLUMNS");
+    guint64 width = 120;
+
+    if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+        return size.ws_col;
+    if (!columns || !g_ascii_string_to_unsigned(columns, 10, 20, 10000, &width, NULL))
+        width = 120;
+    return (int)width;
+}

@@ -1,0 +1,59 @@
+#include "cli/output.h"
+
+#include "base/error.h"
+#include "formats/gzip.h"
+#include "formats/pprof_write.h"
+
+#include <string.h>
+
+/* An extension without its dot is also a value of --format. The first for a format is its own. */
+static const struct {
+    const char *extension;
+    enum output_format format;
+} known[] = {
+    {".pb.gz", OUTPUT_PPROF_GZIP},
+    {".pprof", OUTPUT_PPROF_GZIP},
+    {".pb", OUTPUT_PPROF},
+};
+
+bool output_choose_format(const char *path, const char *name, enum output_format fallback,
+                          enum output_format *format, GError **error)
+{
+    g_autofree char *base = g_path_get_basename(path);
+    g_autofree char *lower = g_ascii_strdown(base, -1);
+    g_autoptr(GString) choices = g_string_new(NULL);
+
+    *format = fallback;
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
+        if (name ? strcmp(name, known[i].extension + 1) == 0
+                 : g_str_has_suffix(lower, known[i].extension)) {
+            *format = known[i].format;
+            return true;
+        }
+        g_string_append_printf(choices, "%s%s", i ? ", " : "", known[i].extension + (name != NULL));
+    }
+    if (name)
+        return fail_usage(error, "--format cannot be '%s'; use one of %s", name, choices->str);
+    bool is_special =
+        g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    return !strchr(base, '.') || is_special ||
+           fail_usage(error,
+                      "cannot tell a format from the name %s; end it in one of %s, or add --format",
+                      path, choices->str);
+}
+
+const char *output_extension(enum output_format format)
+{
+    size_t index = 0;
+
+    while (known[index].format != format)
+        index++;
+    return known[index].extension;
+}
+
+GBytes *output_render(const profile *p, enum output_format format, GError **error)
+{
+    g_autoptr(GBytes) encoded = pprof_encode(p);
+
+    return format == OUTPUT_PPROF ? g_steal_pointer(&encoded) : gzip_compress(encoded);
+}

@@ -1,0 +1,21 @@
+/* Which format an output gets, and writing a profile in it. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum output_format {
+    OUTPUT_PPROF_GZIP,
+    OUTPUT_PPROF,
+};
+
+/*
+ * By `name` (the value of --format) unless that is NULL, else by the path's extension. A path with
+ * no extension, such as "-" or a device's, gets `fallback`.
+ */
+bool output_choose_format(const char *path, const char *name, enum output_format fallback,
+                          enum output_format *format, GError **error);
+
+/* The extension, with its dot. */
+const char *output_extension(enum output_format format);
+
+GBytes *output_render(const profile *p, enum output_format format, GError **error);

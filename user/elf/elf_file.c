@@ -1,0 +1,254 @@
+#include "elf/elf_file.h"
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "lib/abi.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define MAX_SEGMENTS 4096
+#define MAX_SECTIONS (1 << 18)
+#define MAX_NOTES_SIZE 65536
+#define MAX_BUILD_ID 64
+
+struct elf_file {
+    int references;
+    uint32_t id;
+    int fd;
+    char *path;
+    struct stat status;
+    Elf64_Ehdr header;
+    Elf64_Phdr *segments;
+    char build_id[2 * MAX_BUILD_ID + 1];
+    uint64_t descriptor;
+};
+
+static void use_note(elf_file *file, const Elf64_Nhdr *note, const char *name, const uint8_t *body,
+                     uint64_t body_vaddr)
+{
+    uint64_t distance;
+
+    if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
+        memcmp(name, "GNU", sizeof "GNU") == 0 && note->n_descsz <= MAX_BUILD_ID) {
+        for (size_t i = 0; i < note->n_descsz; i++)
+            g_snprintf(file->build_id + 2 * i, 3, "%02x", body[i]);
+    } else if (note->n_type == ABI_NOTE_TYPE && note->n_namesz == sizeof ABI_NOTE_NAME &&
+               memcmp(name, ABI_NOTE_NAME, sizeof ABI_NOTE_NAME) == 0 &&
+               note->n_descsz >= sizeof distance) {
+        memcpy(&distance, body, sizeof distance);
+        file->descriptor = body_vaddr + distance;
+    }
+}
+
+static void read_notes(elf_file *file, const Elf64_Phdr *segment)
+{
+    uint64_t size = MIN(segment->p_filesz, MAX_NOTES_SIZE);
+    uint64_t align = segment->p_align == 8 ? 8 : 4;
+    g_autofree uint8_t *notes = g_malloc(size);
+    Elf64_Nhdr note;
+
+    if (!fd_read_at(file->fd, notes, size, segment->p_offset))
+        return;
+    for (uint64_t at = 0; at + sizeof note <= size;) {
+        memcpy(&note, notes + at, sizeof note);
+        uint64_t body = (at + sizeof note + note.n_namesz + align - 1) & -align;
+        if (body + note.n_descsz > size)
+            return;
+        use_note(file, &note, (char *)notes + at + sizeof note, notes + body,
+                 segment->p_vaddr + body);
+        at = (body + note.n_descsz + align - 1) & -align;
+    }
+}
+
+static bool read_headers(elf_file *file, GError **error)
+{
+    Elf64_Ehdr *header = &file->header;
+
+    if (fstat(file->fd, &file->status) != 0 || !fd_read_at(file->fd, header, sizeof *header, 0) ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return fail(error, "%s is not an ELF file", file->path);
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
+        return fail(error, "%s is not an x86-64 file", file->path);
+    if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > MAX_SEGMENTS)
+        return fail(error, "%s has no valid program headers", file->path);
+    file->segments = g_new(Elf64_Phdr, header->e_phnum);
+    if (!fd_read_at(file->fd, file->segments, header->e_phnum * sizeof(Elf64_Phdr),
+                    header->e_phoff))
+        return fail(error, "%s is truncated", file->path);
+    for (int i = 0; i < header->e_phnum; i++)
+        if (file->segments[i].p_type == PT_NOTE)
+            read_notes(file, &file->segments[i]);
+    return true;
+}
+
+elf_file *elf_file_new(int fd, const char *path, GError **error)
+{
+    static int last_id;
+    g_autoptr(elf_file) file = g_new0(elf_file, 1);
+
+    file->references = 1;
+    file->id = (uint32_t)g_atomic_int_add(&last_id, 1) + 1;
+    file->fd = fd;
+    file->path = g_strdup(path);
+    elf_version(EV_CURRENT);
+    return read_headers(file, error) ? g_steal_pointer(&file) : NULL;
+}
+
+elf_file *elf_file_open(const char *path, GError **error)
+{
+    int fd = fd_reopen_regular(open(path, O_PATH | O_CLOEXEC));
+
+    if (fd < 0)
+        return fail_null(error, "%s is not a file that can be read", path);
+    return elf_file_new(fd, path, error);
+}
+
+elf_file *elf_file_ref(elf_file *file)
+{
+    if (file)
+        g_atomic_int_inc(&file->references);
+    return file;
+}
+
+void elf_file_unref(elf_file *file)
+{
+    if (!file || !g_atomic_int_dec_and_test(&file->references))
+        return;
+    close(file->fd);
+    g_free(file->path);
+    g_free(file->segments);
+    g_free(file);
+}
+
+bool elf_file_is_shared(const elf_file *file)
+{
+    return g_atomic_int_get(&file->references) > 1;
+}
+
+uint32_t elf_file_id(const elf_file *file)
+{
+    return file->id;
+}
+
+int elf_file_fd(const elf_file *file)
+{
+    return file->fd;
+}
+
+const char *elf_file_path(const elf_file *file)
+{
+    return file->path;
+}
+
+const char *elf_file_build_id(const elf_file *file)
+{
+    return file->build_id;
+}
+
+const Elf64_Ehdr *elf_file_header(const elf_file *file)
+{
+    return &file->header;
+}
+
+uint64_t elf_file_descriptor(const elf_file *file)
+{
+    return file->descriptor;
+}
+
+bool elf_file_was_rewritten(const elf_file *file)
+{
+    struct stat now;
+
+    return fstat(file->fd, &now) != 0 || now.st_size != file->status.st_size ||
+           memcmp(&now.st_mtim, &file->status.st_mtim, sizeof now.st_mtim) != 0;
+}
+
+#define FOR_EACH_SEGMENT(file, segment, type)                                                      \
+    for (const Elf64_Phdr *segment = (file)->segments;                                             \
+         segment != (file)->segments + (file)->header.e_phnum; (segment)++)                        \
+        if ((segment)->p_type == (type))
+
+const Elf64_Phdr *elf_file_segment(const elf_file *file, uint32_t type)
+{
+    FOR_EACH_SEGMENT (file, segment, type)
+        return segment;
+    return NULL;
+}
+
+const Elf64_Phdr *elf_file_segment_at(const elf_file *file, uint64_t file_offset)
+{
+    FOR_EACH_SEGMENT (file, segment, PT_LOAD)
+        if (file_offset - segment->p_offset < segment->p_filesz)
+            return segment;
+    return NULL;
+}
+
+const Elf64_Phdr *elf_file_code_in(const elf_file *file, uint64_t file_offset, uint64_t size)
+{
+    FOR_EACH_SEGMENT (file, segment, PT_LOAD)
+        if ((segment->p_flags & PF_X) && (file_offset - segment->p_offset < segment->p_filesz ||
+                                          segment->p_offset - file_offset < size))
+            return segment;
+    return NULL;
+}
+
+bool elf_file_to_vaddr(const elf_file *file, uint64_t file_offset, uint64_t *vaddr)
+{
+    const Elf64_Phdr *segment = elf_file_segment_at(file, file_offset);
+
+    if (segment)
+        *vaddr = file_offset - segment->p_offset + segment->p_vaddr;
+    return segment != NULL;
+}
+
+bool elf_file_to_offset(const elf_file *file, uint64_t vaddr, uint64_t *file_offset)
+{
+    FOR_EACH_SEGMENT (file, segment, PT_LOAD) {
+        if (vaddr - segment->p_vaddr < segment->p_filesz) {
+            *file_offset = vaddr - segment->p_vaddr + segment->p_offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool elf_file_read(const elf_file *file, uint64_t vaddr, void *buffer, size_t size)
+{
+    uint64_t file_offset;
+
+    return elf_file_to_offset(file, vaddr, &file_offset) &&
+           fd_read_at(file->fd, buffer, size, file_offset);
+}
+
+Elf *elf_file_begin(const elf_file *file)
+{
+    Elf64_Shdr first;
+
+    /* libelf allocates for every section at once, and a sparse file can claim billions. */
+    if (file->header.e_shnum == 0 && file->header.e_shoff &&
+        fd_read_at(file->fd, &first, sizeof first, file->header.e_shoff) &&
+        first.sh_size > MAX_SECTIONS)
+        return NULL;
+    return elf_begin(file->fd, ELF_C_READ, NULL);
+}
+
+Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+    GElf_Shdr found;
+    size_t names;
+
+    if (!elf || elf_getshdrstrndx(elf, &names) != 0 ||
+        !gelf_getshdr(elf_getscn(elf, names), &found) || found.sh_size > ELF_MAX_LOAD)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &found) ||
+            g_strcmp0(elf_strptr(elf, names, found.sh_name), name) != 0)
+            continue;
+        if (header)
+            *header = found;
+        return found.sh_type != SHT_NOBITS && found.sh_size <= ELF_MAX_LOAD ? section : NULL;
+    }
+    return NULL;
+}

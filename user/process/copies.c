@@ -1,0 +1,82 @@
+#include "process/copies.h"
+
+#include "base/clock.h"
+#include "lib/abi.h"
+
+/* False, with the copy unchanged, if there is no usable descriptor. */
+static bool read_descriptor(struct library_copy *copy, files *cache, uint32_t tid)
+{
+    struct abi_descriptor found, again;
+
+    /* Twice, since `ready` is written last but does not lie last. */
+    if (!procfs_read_memory(tid, copy->descriptor_address, &found, sizeof found) ||
+        found.magic != ABI_DESCRIPTOR_MAGIC ||
+        !procfs_read_memory(tid, copy->descriptor_address, &again, sizeof again))
+        return false;
+    copy->version = found.version;
+    if (found.version != ABI_VERSION || !found.ready) {
+        copy->state = found.version != ABI_VERSION ? COPY_TOO_NEW : COPY_STARTING;
+        return true;
+    }
+    if (again.slot_offset != (int32_t)again.slot_offset || again.slot_offset % 8)
+        return false;
+    if (again.registry) {
+        copy->names = files_open_registry(cache, tid, again.registry, again.registry_size);
+        if (!copy->names)
+            return false;
+    }
+    copy->slot_offset = (int32_t)again.slot_offset;
+    copy->state = COPY_READY;
+    return true;
+}
+
+static void check_loaded(struct library_copy *copy, uint32_t tid)
+{
+    char byte;
+
+    /* A process that is exiting has unloaded nothing. */
+    if (!procfs_read_memory(tid, copy->code_address, &byte, 1) &&
+        procfs_live_thread(tid, tid) == tid)
+        copy->gone_at = kernel_now();
+}
+
+void copies_update(process *target, files *cache, bool recheck,
+                   bool (*is_outdated)(void *context, uint32_t pid, uint64_t address),
+                   void *context)
+{
+    uint32_t tid = 0;
+
+    for (guint i = 0; i < target->copies->len; i++) {
+        struct library_copy *copy = &g_array_index(target->copies, struct library_copy, i);
+        bool is_settled = copy->state == COPY_READY || copy->state == COPY_TOO_NEW;
+
+        if (copy->gone_at || (is_settled && !recheck))
+            continue;
+        tid = tid ? tid : procfs_live_thread(target->pid, target->tid);
+        struct library_copy read = *copy;
+        bool was_read = !is_settled && tid && read_descriptor(&read, cache, tid);
+
+        if (was_read && !is_outdated(context, target->pid, copy->code_address)) {
+            target->view_is_stale |= read.state != copy->state;
+            *copy = read;
+            continue;
+        }
+        if (!is_settled) {
+            registry_unref(read.names);
+            copy->state = COPY_UNREAD;
+        }
+        if (tid && !was_read)
+            check_loaded(copy, tid);
+    }
+}
+
+void copies_expire(process *target, int64_t time)
+{
+    for (guint i = target->copies->len; i-- > 0;) {
+        int64_t gone_at = g_array_index(target->copies, struct library_copy, i).gone_at;
+        if (gone_at && gone_at < time) {
+            g_array_remove_index(target->copies, i);
+            target->view_is_stale = true;
+        }
+    }
+}

@@ -1,0 +1,268 @@
+#include "process/process.h"
+
+#include "base/clock.h"
+
+#include <string.h>
+
+static void clear_mapping(void *data)
+{
+    struct mapping *mapping = data;
+
+    elf_file_unref(mapping->file);
+    g_ref_string_release(mapping->path);
+}
+
+static struct mapping share_mapping(struct mapping mapping)
+{
+    elf_file_ref(mapping.file);
+    mapping.path = g_ref_string_acquire(mapping.path);
+    return mapping;
+}
+
+static void clear_copy(void *data)
+{
+    struct library_copy *copy = data;
+
+    registry_unref(copy->names);
+    g_ref_string_release(copy->path);
+}
+
+static struct mapping *mapping_at(const process *target, guint index)
+{
+    return &g_array_index(target->mappings, struct mapping, index);
+}
+
+process *process_new(uint32_t pid)
+{
+    process *target = g_new0(process, 1);
+
+    target->pid = target->tid = pid;
+    target->mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
+    target->copies = g_array_new(FALSE, FALSE, sizeof(struct library_copy));
+    g_array_set_clear_func(target->mappings, clear_mapping);
+    g_array_set_clear_func(target->copies, clear_copy);
+    return target;
+}
+
+process *process_fork(const process *parent, uint32_t pid)
+{
+    process *child = process_new(pid);
+
+    for (guint i = 0; i < parent->mappings->len; i++) {
+        struct mapping mapping = share_mapping(*mapping_at(parent, i));
+        g_array_append_val(child->mappings, mapping);
+    }
+    for (guint i = 0; i < parent->copies->len; i++) {
+        struct library_copy copy = g_array_index(parent->copies, struct library_copy, i);
+        registry_ref(copy.names);
+        copy.path = g_ref_string_acquire(copy.path);
+        g_array_append_val(child->copies, copy);
+    }
+    child->executable = parent->executable ? g_ref_string_acquire(parent->executable) : NULL;
+    child->needs_snapshot = parent->needs_snapshot;
+    child->view_is_stale = parent->view_is_stale;
+    child->layout_is_stale = parent->layout_is_stale;
+    child->view = parent->view;
+    return child;
+}
+
+void process_exec(process *target)
+{
+    g_array_set_size(target->mappings, 0);
+    g_array_set_size(target->copies, 0);
+    g_clear_pointer(&target->executable, g_ref_string_release);
+    g_clear_pointer(&target->origin, origin_unref);
+    target->tid = target->pid;
+    target->needs_snapshot = false;
+    target->view_is_stale = target->layout_is_stale = true;
+}
+
+void process_free(process *target)
+{
+    if (!target)
+        return;
+    process_exec(target);
+    g_array_unref(target->mappings);
+    g_array_unref(target->copies);
+    g_free(target);
+}
+
+/* The index of the first mapping that ends after an address. */
+static guint first_ending_after(const process *target, uint64_t address)
+{
+    guint low = 0;
+
+    for (guint high = target->mappings->len; low < high;) {
+        guint middle = low + (high - low) / 2;
+        if (mapping_at(target, middle)->end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct mapping *process_find(const process *target, uint64_t address)
+{
+    guint index = first_ending_after(target, address);
+
+    if (index == target->mappings->len || mapping_at(target, index)->start > address)
+        return NULL;
+    return mapping_at(target, index);
+}
+
+/* Makes an address a boundary between mappings; returns the index of the first one from there. */
+static guint split_at(process *target, uint64_t address)
+{
+    guint index = first_ending_after(target, address);
+
+    if (index == target->mappings->len || mapping_at(target, index)->start >= address)
+        return index;
+    struct mapping upper = share_mapping(*mapping_at(target, index));
+    upper.file_offset += address - upper.start;
+    upper.start = mapping_at(target, index)->end = address;
+    g_array_insert_val(target->mappings, index + 1, upper);
+    return index + 1;
+}
+
+static void drop_copies_in(process *target, uint64_t start, uint64_t end)
+{
+    for (guint i = target->copies->len; i-- > 0;) {
+        if (g_array_index(target->copies, struct library_copy, i).code_address - start <
+            end - start) {
+            g_array_remove_index(target->copies, i);
+            target->view_is_stale = true;
+        }
+    }
+}
+
+void process_unmap(process *target, uint64_t start, uint64_t end)
+{
+    guint first = split_at(target, start);
+    guint count = split_at(target, end) - first;
+
+    for (guint i = first; i < first + count; i++)
+        if (mapping_at(target, i)->first_view)
+            target->view_is_stale = target->layout_is_stale = true;
+    if (count)
+        g_array_remove_range(target->mappings, first, count);
+    drop_copies_in(target, start, end);
+}
+
+bool mapping_bias(const struct mapping *mapping, uint64_t *bias)
+{
+    const Elf64_Phdr *segment =
+        mapping->file
+            ? elf_file_code_in(mapping->file, mapping->file_offset, mapping->end - mapping->start)
+            : NULL;
+
+    if (segment)
+        *bias = mapping->start - mapping->file_offset + segment->p_offset - segment->p_vaddr;
+    return segment != NULL;
+}
+
+/* A library that is loaded again at the same address is a new copy, with its own slot. */
+static void add_copy(process *target, const struct mapping *mapping)
+{
+    uint64_t bias;
+
+    if (!mapping->file || !elf_file_descriptor(mapping->file) || !mapping_bias(mapping, &bias))
+        return;
+    struct library_copy copy = {.code_address = mapping->start,
+                                .descriptor_address = bias + elf_file_descriptor(mapping->file)};
+    for (guint i = target->copies->len; i-- > 0;)
+        if (g_array_index(target->copies, struct library_copy, i).descriptor_address ==
+            copy.descriptor_address)
+            g_array_remove_index(target->copies, i);
+    copy.path = g_ref_string_acquire(mapping->path);
+    g_array_append_val(target->copies, copy);
+    target->view_is_stale = true;
+}
+
+static bool is_same_code(const struct mapping *a, const struct mapping *b)
+{
+    return a->file == b->file && a->is_lost == b->is_lost &&
+           (a->file ? a->start - a->file_offset == b->start - b->file_offset : a->path == b->path);
+}
+
+/* Takes in the neighbours that continue a mapping: a JIT may make thousands. */
+static void absorb_neighbours(process *target, struct mapping *mapping)
+{
+    const struct mapping *below = process_find(target, mapping->start - 1);
+    const struct mapping *above = process_find(target, mapping->end);
+
+    if (mapping->file || mapping->is_lost)
+        return;
+    if (below && is_same_code(below, mapping))
+        mapping->start = below->start;
+    if (above && is_same_code(above, mapping))
+        mapping->end = above->end;
+}
+
+static void insert(process *target, struct mapping *mapping, int64_t time)
+{
+    const struct mapping *holder = process_find(target, mapping->start);
+
+    if (holder && holder->end >= mapping->end && is_same_code(holder, mapping)) {
+        add_copy(target, mapping);
+        clear_mapping(mapping);
+        return;
+    }
+    for (guint i = first_ending_after(target, mapping->start);
+         i < target->mappings->len && mapping_at(target, i)->start < mapping->end; i++)
+        if (!is_same_code(mapping_at(target, i), mapping))
+            mapping->replaced_at = time;
+    absorb_neighbours(target, mapping);
+    process_unmap(target, mapping->start, mapping->end);
+    g_array_insert_vals(target->mappings, first_ending_after(target, mapping->start), mapping, 1);
+    add_copy(target, mapping);
+}
+
+static void map_entry(process *target, files *cache, uint32_t tid, const struct map_entry *entry,
+                      int64_t time)
+{
+    int64_t real_time = time + clock_now(CLOCK_REALTIME) - kernel_now();
+    struct mapping mapping = {entry->start, entry->end, entry->file_offset};
+    bool opened;
+
+    mapping.file = files_open_code(cache, tid, entry, real_time, &opened);
+    mapping.is_lost = !opened;
+    mapping.path = g_ref_string_new_intern(mapping.file || mapping.is_lost ? entry->path : "");
+    /* An exec maps the program before anything else. */
+    if (!target->executable)
+        target->executable = g_ref_string_acquire(mapping.path);
+    insert(target, &mapping, time);
+}
+
+void process_map(process *target, files *cache, const struct map_entry *entry, int64_t time)
+{
+    uint32_t tid = entry->inode ? procfs_live_thread(target->pid, target->tid) : 0;
+
+    map_entry(target, cache, tid, entry, time);
+}
+
+bool process_snapshot(process *target, files *cache)
+{
+    uint32_t tid = procfs_live_thread(target->pid, target->tid);
+    g_autoptr(GArray) maps = tid ? procfs_maps(tid) : NULL;
+    g_autofree char *executable = maps ? procfs_executable(tid) : NULL;
+
+    process_exec(target);
+    if (!maps)
+        return false;
+    target->tid = tid;
+    target->executable = g_ref_string_new_intern(executable ? executable : "");
+    for (guint i = 0; i < maps->len; i++) {
+        const struct map_entry *entry = &g_array_index(maps, struct map_entry, i);
+        if (entry->is_code && entry->start <= INT64_MAX)
+            map_entry(target, cache, tid, entry, kernel_now());
+    }
+    return true;
+}
+
+origin *process_origin(process *target)
+{
+    if (!target->origin && !target->exited_at)
+        target->origin = procfs_origin(target->pid, procfs_live_thread(target->pid, target->tid));
+    return target->origin;
+}

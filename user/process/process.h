@@ -1,0 +1,79 @@
+/* A process at one moment of a recording: the code that it has mapped, and its libopscopes. */
+#pragma once
+
+#include "process/files.h"
+#include "records.h"
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+    elf_file *file; /* NULL for generated code, and if is_lost */
+    char *path;     /* a GRefString */
+    bool is_lost;   /* its file could not be opened any more */
+
+    /* For the caller's use; they start at 0 whenever different code comes to an address. */
+    bool is_wanted;
+    uint32_t first_view;
+    int64_t replaced_at; /* when it took the place of other code; else 0 */
+};
+
+enum copy_state {
+    COPY_UNREAD,   /* its descriptor could not be read so far */
+    COPY_STARTING, /* its constructor has not run, so it has no ops yet */
+    COPY_READY,
+    COPY_TOO_NEW, /* an ABI version that we do not know */
+};
+
+/* One copy of libopscope. */
+struct library_copy {
+    char *path; /* of the file that holds it; a GRefString */
+    uint64_t code_address;
+    uint64_t descriptor_address;
+    enum copy_state state;
+    uint32_t version;
+    int32_t slot_offset;
+    registry *names; /* NULL if the program was refused the memory */
+    int64_t gone_at; /* when it was found unloaded; else 0 */
+};
+
+typedef struct process {
+    uint32_t pid;
+    uint32_t tid;     /* a thread that was alive lately */
+    GArray *mappings; /* struct mapping, sorted */
+    GArray *copies;   /* struct library_copy */
+    char *executable; /* a GRefString; NULL if unknown */
+    origin *origin;   /* NULL until process_origin() finds it */
+
+    /* For the caller's use; a fork copies them. */
+    bool needs_snapshot;
+    bool view_is_stale;
+    bool layout_is_stale;
+    struct process_view view;
+    int64_t exited_at;
+} process;
+
+/* With nothing mapped. */
+process *process_new(uint32_t pid);
+process *process_fork(const process *parent, uint32_t pid);
+void process_free(process *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(process, process_free)
+
+/* Forgets the program that the process ran. */
+void process_exec(process *target);
+
+/* Code was mapped at `time`, perhaps over other code. */
+void process_map(process *target, files *cache, const struct map_entry *entry, int64_t time);
+void process_unmap(process *target, uint64_t start, uint64_t end);
+
+/* Takes the mappings as they are now from /proc. False if the process is gone. */
+bool process_snapshot(process *target, files *cache);
+
+/* Valid until the mappings change. */
+struct mapping *process_find(const process *target, uint64_t address);
+
+/* What to add to a vaddr of the mapping's file to get its address in the process. */
+bool mapping_bias(const struct mapping *mapping, uint64_t *bias);
+
+/* Borrowed; NULL if the process was gone before anyone asked. */
+origin *process_origin(process *target);

@@ -1,0 +1,30 @@
+/*
+ * Reads the names that a target has registered. It holds the registry's memory open, so the names
+ * outlive the target; that memory is untrusted, and only ever read with pread.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct registry registry;
+
+struct op_name {
+    char *key;  /* a label's; NULL for an op */
+    char *text; /* the op's name or the label's value; NULL for one past the limit */
+};
+
+/* Takes over the descriptor. NULL if it is not a registry's. */
+registry *registry_new(int fd);
+registry *registry_ref(registry *names);
+void registry_unref(registry *names);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(registry, registry_unref)
+
+/* Whether anyone but the caller holds a reference. */
+bool registry_is_shared(const registry *names);
+int registry_fd(const registry *names);
+
+/* Valid UTF-8, borrowed from the registry. NULL for an id that was never given out, or is damaged.
+ */
+const struct op_name *registry_find(registry *names, uint32_t id);

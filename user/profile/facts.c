@@ -1,0 +1,83 @@
+#include "profile/facts.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define FACT_PREFIX "#opscope.1 "
+
+void profile_add_fact(profile *p, uint64_t recording, const char *kind, const char *name,
+                      int64_t value)
+{
+    profile_add_comment(p, FACT_PREFIX "%016" PRIx64 " %s %" PRId64 " %s", recording, kind, value,
+                        name);
+}
+
+bool comment_is_fact(const char *comment)
+{
+    return g_str_has_prefix(comment, FACT_PREFIX);
+}
+
+/* The fact's name, or NULL if the comment is not a fact of that kind. */
+static const char *parse_fact(const char *comment, const char *kind, int64_t *value)
+{
+    const char *at = comment_is_fact(comment) ? strchr(comment + strlen(FACT_PREFIX), ' ') : NULL;
+    char *end;
+
+    if (!at || !g_str_has_prefix(at + 1, kind) || at[1 + strlen(kind)] != ' ')
+        return NULL;
+    at += strlen(kind) + 2;
+    *value = g_ascii_strtoll(at, &end, 10);
+    return end > at && *end == ' ' ? end + 1 : NULL;
+}
+
+static void clear_fact(void *fact)
+{
+    g_free(((struct fact *)fact)->name);
+}
+
+GArray *profile_facts(const profile *p, const char *kind)
+{
+    GArray *facts = g_array_new(FALSE, TRUE, sizeof(struct fact));
+    g_autoptr(interner) names = interner_new();
+
+    g_array_set_clear_func(facts, clear_fact);
+    for (guint i = 0; i < p->comments->len; i++) {
+        int64_t value;
+        const char *name =
+            parse_fact(profile_string(p, g_array_index(p->comments, string_id, i)), kind, &value);
+        if (!name)
+            continue;
+        uint32_t index = interner_add(names, name, strlen(name));
+        if (index == facts->len) {
+            struct fact first = {g_strdup(name), 0};
+            g_array_append_val(facts, first);
+        }
+        int64_t *sum = &g_array_index(facts, struct fact, index).value;
+        if (__builtin_add_overflow(*sum, value, sum))
+            *sum = value < 0 ? INT64_MIN : INT64_MAX;
+    }
+    return facts;
+}
+
+int64_t profile_fact(const profile *p, const char *kind, const char *name)
+{
+    g_autoptr(GArray) facts = profile_facts(p, kind);
+
+    for (guint i = 0; i < facts->len; i++)
+        if (strcmp(g_array_index(facts, struct fact, i).name, name) == 0)
+            return g_array_index(facts, struct fact, i).value;
+    return 0;
+}
+
+GPtrArray *profile_warnings(const profile *p)
+{
+    GPtrArray *warnings = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < p->comments->len; i++) {
+        char *comment = (char *)profile_string(p, g_array_index(p->comments, string_id, i));
+        if (g_str_has_prefix(comment, COMMENT_WARNING_PREFIX) && g_hash_table_add(seen, comment))
+            g_ptr_array_add(warnings, comment + strlen(COMMENT_WARNING_PREFIX));
+    }
+    return warnings;
+}

@@ -1,0 +1,45 @@
+/*
+ * What a recording knows besides its samples: losses, counts, warnings. Each fact is a comment
+ *
+ *     #opscope.1 RECORDING KIND VALUE NAME
+ *
+ * pprof hides comments that start with "#", and its merge drops repeated ones, hence the random
+ * RECORDING id. Profiles merge by keeping all their facts; readers add up those of one KIND and
+ * NAME, and pass over kinds that they do not know.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/* KIND, and what its NAME and VALUE are. */
+#define FACT_SAMPLES "samples"   /* "taken" or "lost"; how many */
+#define FACT_RATE "rate"         /* "ticks" and the "ns" that they took */
+#define FACT_COUNT "count"       /* an op; the sum of its opscope_count() in the window */
+#define FACT_RUNNING "running"   /* a number of threads; ns during which just so many ran */
+#define FACT_OP_TIME "op_time"   /* an op; ns that threads ran in it, the base of the next two */
+#define FACT_OP_PEERS "op_peers" /* an op; those ns, each times the number of threads running */
+#define FACT_OP_ALONE "op_alone" /* an op; ns in which it alone ran, while other threads waited */
+
+/* Comments for people, which every viewer shows. */
+#define COMMENT_WARNING_PREFIX "opscope warning: "
+
+struct fact {
+    char *name;
+    int64_t value;
+};
+
+/* `recording` is the same random number for all the facts of one profile. */
+void profile_add_fact(profile *p, uint64_t recording, const char *kind, const char *name,
+                      int64_t value);
+
+/* One struct fact for each name of that kind, with the values added up, in order of appearance. */
+GArray *profile_facts(const profile *p, const char *kind);
+
+/* The sum for one name; 0 if there is none. */
+int64_t profile_fact(const profile *p, const char *kind, const char *name);
+
+/* Whether a comment is a fact. */
+bool comment_is_fact(const char *comment);
+
+/* The warnings, each once and without its prefix. The strings are borrowed from the profile. */
+GPtrArray *profile_warnings(const profile *p);

@@ -1,0 +1,48 @@
+/* How ops appear in a profile: as labels, which are the record, and as frames made from them. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define LABEL_OP "op"
+#define LABEL_OP_PATH "op_path"
+#define LABEL_THREAD_NAME "thread_name"
+#define LABEL_PID "pid"
+#define LABEL_TID "tid"
+#define LABEL_STATE "state"
+#define LABEL_PRIVATE_PREFIX "opscope."
+/*
+ * For each op of op_path, how many of the stack's other locations lie outside it, joined by ";".
+ * Absent when all are 0.
+ */
+#define LABEL_SITES "opscope.sites"
+
+#define OP_UNKNOWN "[op unknown]"
+#define OP_TOO_MANY "[too many ops]"
+#define OP_GAP "[ops omitted]" /* in a path, where nesting went past the limit */
+
+#define FRAME_OP_PREFIX "[op] "
+#define FRAME_INCOMPLETE_PREFIX "[incomplete: "
+#define MAPPING_KERNEL_PREFIX "[kernel"
+
+enum op_frames {
+    OP_FRAMES_ROOT,
+    OP_FRAMES_SITE,
+    OP_FRAMES_NONE,
+};
+
+bool op_frames_parse(const char *text, enum op_frames *placement, GError **error);
+
+/* Whether a program or a user may not use this key for a label of their own. */
+bool label_key_is_reserved(const char *key);
+
+/* Adds an op, escaped, to the inner end of an op_path. */
+void op_path_append(GString *path, const char *name);
+
+/* The names in an op_path, outermost first. Free with g_strfreev(). */
+char **op_path_split(const char *path);
+
+/* Whether a location is a frame that stands for an op. */
+bool location_is_op(const profile *p, uint32_t location);
+
+/* Makes the op frames of every sample that has an op_path anew. Samples keep their numbers. */
+void profile_place_ops(profile *p, enum op_frames placement);

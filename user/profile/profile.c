@@ -1,0 +1,226 @@
+#include "profile/profile.h"
+
+#include <string.h>
+
+profile *profile_new(void)
+{
+    profile *p = g_new0(profile, 1);
+
+    p->sample_types = g_array_new(FALSE, TRUE, sizeof(struct value_type));
+    p->comments = g_array_new(FALSE, TRUE, sizeof(string_id));
+    p->mappings = g_array_new(FALSE, TRUE, sizeof(struct profile_mapping));
+    p->samples = g_array_new(FALSE, TRUE, sizeof(struct profile_sample));
+    p->values = g_array_sized_new(FALSE, TRUE, sizeof(int64_t), 1);
+    p->strings = interner_new();
+    p->functions = interner_new();
+    p->locations = interner_new();
+    p->stacks = interner_new();
+    p->label_sets = interner_new();
+    interner_add(p->strings, "", 0);
+    return p;
+}
+
+void profile_free(profile *p)
+{
+    if (!p)
+        return;
+    g_array_unref(p->sample_types);
+    g_array_unref(p->comments);
+    g_array_unref(p->mappings);
+    g_array_unref(p->samples);
+    g_array_unref(p->values);
+    interner_free(p->strings);
+    interner_free(p->functions);
+    interner_free(p->locations);
+    interner_free(p->stacks);
+    interner_free(p->label_sets);
+    g_free(p);
+}
+
+string_id profile_add_text(profile *p, const char *text, gssize size)
+{
+    if (!text)
+        return 0;
+    if (size < 0)
+        size = (gssize)strlen(text);
+    if (g_utf8_validate_len(text, (gsize)size, NULL))
+        return interner_add(p->strings, text, (size_t)size);
+    g_autofree char *valid = g_utf8_make_valid(text, size);
+    return interner_add(p->strings, valid, strlen(valid));
+}
+
+string_id profile_add_string(profile *p, const char *text)
+{
+    return profile_add_text(p, text, -1);
+}
+
+string_id profile_find_string(const profile *p, const char *text)
+{
+    string_id id = 0;
+
+    interner_find(p->strings, text, strlen(text), &id);
+    return id;
+}
+
+void profile_add_sample_type(profile *p, const char *type, const char *unit)
+{
+    struct value_type added;
+
+    added.type = profile_add_string(p, type);
+    added.unit = profile_add_string(p, unit);
+    g_array_append_val(p->sample_types, added);
+}
+
+int profile_find_sample_type(const profile *p, const char *type)
+{
+    string_id wanted = type ? profile_find_string(p, type) : p->default_sample_type;
+
+    for (guint i = 0; wanted && i < p->sample_types->len; i++)
+        if (g_array_index(p->sample_types, struct value_type, i).type == wanted)
+            return (int)i;
+    return type ? -1 : (int)p->sample_types->len - 1;
+}
+
+void profile_add_comment(profile *p, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    string_id comment = profile_add_string(p, text);
+    g_array_append_val(p->comments, comment);
+}
+
+uint32_t profile_add_mapping(profile *p, const struct profile_mapping *mapping)
+{
+    g_array_append_vals(p->mappings, mapping, 1);
+    return p->mappings->len - 1;
+}
+
+uint32_t profile_add_function(profile *p, const struct profile_function *function)
+{
+    return interner_add(p->functions, function, sizeof *function);
+}
+
+uint32_t profile_add_location(profile *p, const struct profile_location *head,
+                              const struct profile_line *lines)
+{
+    size_t lines_size = head->line_count * sizeof *lines;
+    g_autofree struct profile_location *whole = g_malloc(sizeof *head + lines_size);
+
+    *whole = *head;
+    if (lines_size)
+        memcpy(whole->line, lines, lines_size);
+    return interner_add(p->locations, whole, sizeof *head + lines_size);
+}
+
+uint32_t profile_add_named_location(profile *p, const char *name, uint32_t mapping)
+{
+    /* With no system name, pprof does not take the name for one to demangle or simplify. */
+    struct profile_function function = {.name = profile_add_string(p, name)};
+    struct profile_line line = {.function = profile_add_function(p, &function)};
+    struct profile_location head = {.mapping = mapping, .line_count = 1};
+
+    return profile_add_location(p, &head, &line);
+}
+
+uint32_t profile_add_stack(profile *p, const uint32_t *locations_leaf_first, size_t count)
+{
+    return interner_add(p->stacks, locations_leaf_first, count * sizeof(uint32_t));
+}
+
+uint32_t profile_add_labels(profile *p, const struct profile_label *labels, size_t count)
+{
+    return interner_add(p->label_sets, labels, count * sizeof *labels);
+}
+
+int64_t *profile_add_sample(profile *p, uint32_t stack, uint32_t labels)
+{
+    struct profile_sample sample = {stack, labels};
+
+    g_array_append_val(p->samples, sample);
+    g_array_set_size(p->values, p->values->len + p->sample_types->len);
+    return profile_values(p, p->samples->len - 1);
+}
+
+/* False, with nothing added, if a sum would overflow. */
+static bool add_values(int64_t *to, const int64_t *from, guint count)
+{
+    int64_t sum;
+
+    for (guint i = 0; i < count; i++)
+        if (__builtin_add_overflow(to[i], from[i], &sum))
+            return false;
+    for (guint i = 0; i < count; i++)
+        to[i] += from[i];
+    return true;
+}
+
+static guint hash_sample(const void *key)
+{
+    const struct profile_sample *sample = key;
+
+    return sample->stack * 0x9e3779b1U + sample->labels * 0x85ebca6bU;
+}
+
+static gboolean samples_equal(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct profile_sample)) == 0;
+}
+
+void profile_compact(profile *p)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(hash_sample, samples_equal);
+    guint types = p->sample_types->len;
+    guint kept = 0;
+
+    for (guint i = 0; i < p->samples->len; i++) {
+        const struct profile_sample *first = g_hash_table_lookup(seen, profile_sample(p, i));
+        if (first && add_values(profile_values(p, (size_t)(first - profile_sample(p, 0))),
+                                profile_values(p, i), types))
+            continue;
+        *profile_sample(p, kept) = *profile_sample(p, i);
+        memmove(profile_values(p, kept), profile_values(p, i), types * sizeof(int64_t));
+        g_hash_table_add(seen, profile_sample(p, kept++));
+    }
+    g_array_set_size(p->samples, kept);
+    g_array_set_size(p->values, kept * types);
+}
+
+const uint32_t *profile_stack(const profile *p, uint32_t stack, size_t *count)
+{
+    const uint32_t *locations = interner_get(p->stacks, stack, count);
+
+    *count /= sizeof *locations;
+    return locations;
+}
+
+const struct profile_label *profile_labels(const profile *p, uint32_t labels, size_t *count)
+{
+    const struct profile_label *set = interner_get(p->label_sets, labels, count);
+
+    *count /= sizeof *set;
+    return set;
+}
+
+const struct profile_label *profile_find_label(const profile *p, uint32_t labels, string_id key)
+{
+    size_t count;
+    const struct profile_label *set = profile_labels(p, labels, &count);
+
+    for (size_t i = 0; key && i < count; i++)
+        if (set[i].key == key)
+            return &set[i];
+    return NULL;
+}
+
+const char *profile_location_name(const profile *p, uint32_t location)
+{
+    const struct profile_location *found = profile_location(p, location);
+
+    if (found->line_count == 0)
+        return "";
+    return profile_string(p,
+                          profile_function(p, found->line[found->line_count - 1].function)->name);
+}

@@ -1,0 +1,158 @@
+/*
+ * The one model of a profile: pprof's, with everything interned. Things refer to each other by
+ * index. Fields of type string_id index the strings, where 0 is "". All strings are valid UTF-8.
+ */
+#pragma once
+
+#include "base/interner.h"
+
+typedef uint32_t string_id;
+
+#define NO_MAPPING UINT32_MAX
+
+struct value_type {
+    string_id type;
+    string_id unit;
+};
+
+enum mapping_flag {
+    MAPPING_HAS_FUNCTIONS = 1,
+    MAPPING_HAS_FILENAMES = 2,
+    MAPPING_HAS_LINE_NUMBERS = 4,
+    MAPPING_HAS_INLINE_FRAMES = 8,
+};
+
+struct profile_mapping {
+    uint64_t start;
+    uint64_t limit;
+    uint64_t file_offset;
+    string_id filename;
+    string_id build_id;
+    uint64_t flags;
+};
+
+struct profile_function {
+    string_id name;
+    string_id system_name;
+    string_id filename;
+    uint32_t reserved; /* 0 */
+    int64_t start_line;
+};
+
+struct profile_line {
+    uint32_t function;
+    uint32_t reserved; /* 0 */
+    int64_t line;
+    int64_t column;
+};
+
+struct profile_location {
+    uint64_t address;
+    uint32_t mapping; /* or NO_MAPPING */
+    uint32_t is_folded;
+    uint64_t line_count;
+    struct profile_line line[]; /* inlined functions first, the one that holds them last */
+};
+
+/* A string label has `text`; a numeric one has `number` and perhaps `unit`. */
+struct profile_label {
+    string_id key;
+    string_id text;
+    int64_t number;
+    string_id unit;
+    uint32_t reserved; /* 0 */
+};
+
+struct profile_sample {
+    uint32_t stack;
+    uint32_t labels;
+};
+
+typedef struct profile {
+    GArray *sample_types; /* struct value_type; fixed once there is a sample */
+    string_id default_sample_type;
+    struct value_type period_type;
+    int64_t period;
+    int64_t time_nanos;
+    int64_t duration_nanos;
+    string_id drop_frames;
+    string_id keep_frames;
+    GArray *comments; /* string_id */
+
+    GArray *mappings; /* struct profile_mapping; the first is the main program */
+    GArray *samples;  /* struct profile_sample */
+    GArray *values;   /* int64_t: for each sample, one for each sample type */
+
+    interner *strings;
+    interner *functions;
+    interner *locations;
+    interner *stacks;
+    interner *label_sets;
+} profile;
+
+profile *profile_new(void);
+void profile_free(profile *p);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile, profile_free)
+
+/* Invalid UTF-8 and NULs are replaced. A size of -1 means up to the NUL; NULL means "". */
+string_id profile_add_text(profile *p, const char *text, gssize size);
+string_id profile_add_string(profile *p, const char *text);
+/* 0 if the profile has no such string. */
+string_id profile_find_string(const profile *p, const char *text);
+
+void profile_add_sample_type(profile *p, const char *type, const char *unit);
+/* The index of a sample type, or -1. NULL asks for the default one. */
+int profile_find_sample_type(const profile *p, const char *type);
+void profile_add_comment(profile *p, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+uint32_t profile_add_mapping(profile *p, const struct profile_mapping *mapping);
+uint32_t profile_add_function(profile *p, const struct profile_function *function);
+uint32_t profile_add_location(profile *p, const struct profile_location *head,
+                              const struct profile_line *lines);
+/* A location that is only a name, such as an op's frame. */
+uint32_t profile_add_named_location(profile *p, const char *name, uint32_t mapping);
+uint32_t profile_add_stack(profile *p, const uint32_t *locations_leaf_first, size_t count);
+uint32_t profile_add_labels(profile *p, const struct profile_label *labels, size_t count);
+/* Appends a sample and returns its values, all 0, which move when the next one is added. */
+int64_t *profile_add_sample(profile *p, uint32_t stack, uint32_t labels);
+
+/* Adds up samples that have the same stack and labels. This renumbers the samples. */
+void profile_compact(profile *p);
+
+static inline const char *profile_string(const profile *p, string_id id)
+{
+    return interner_get(p->strings, id, NULL);
+}
+
+static inline struct profile_mapping *profile_mapping(const profile *p, uint32_t index)
+{
+    return &g_array_index(p->mappings, struct profile_mapping, index);
+}
+
+static inline const struct profile_function *profile_function(const profile *p, uint32_t index)
+{
+    return interner_get(p->functions, index, NULL);
+}
+
+static inline const struct profile_location *profile_location(const profile *p, uint32_t index)
+{
+    return interner_get(p->locations, index, NULL);
+}
+
+static inline struct profile_sample *profile_sample(const profile *p, size_t index)
+{
+    return &g_array_index(p->samples, struct profile_sample, index);
+}
+
+static inline int64_t *profile_values(const profile *p, size_t sample)
+{
+    return &g_array_index(p->values, int64_t, sample * p->sample_types->len);
+}
+
+/* Location indices, leaf first. */
+const uint32_t *profile_stack(const profile *p, uint32_t stack, size_t *count);
+const struct profile_label *profile_labels(const profile *p, uint32_t labels, size_t *count);
+/* The first label with that key, or NULL. */
+const struct profile_label *profile_find_label(const profile *p, uint32_t labels, string_id key);
+/* The name of the function that holds a location, or "". */
+const char *profile_location_name(const profile *p, uint32_t location);

@@ -1,0 +1,27 @@
+/*
+ * Tells BPF what it needs to finish samples by itself: where a process's slots are, what it has
+ * mapped, and unwind rows. Only code that stacks have gone through is ever published.
+ */
+#pragma once
+
+#include "capture/capture.h"
+#include "process/process.h"
+#include "unwind/cfi.h"
+
+typedef struct publisher publisher;
+
+/* `source` is borrowed. */
+publisher *publisher_new(capture *source);
+void publisher_free(publisher *tables);
+
+/* The file's unwind data; borrowed until publisher_prune(). */
+cfi *publisher_cfi(publisher *tables, elf_file *file);
+
+/* BPF was missing something at or beyond this frame: give it the rows and the mapping. */
+void publisher_want(publisher *tables, process *target, uint64_t runtime_pc, int64_t time);
+
+/* Publishes the process's view, if the sample shows that BPF's is not the right one. */
+void publisher_update(publisher *tables, process *target, const struct sample_record *sample);
+
+/* Lets go of what none of these processes needs. Call it about once a second. */
+void publisher_prune(publisher *tables, GHashTable *processes);

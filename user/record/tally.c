@@ -1,0 +1,242 @@
+#include "record/tally.h"
+
+#include "base/text.h"
+#include "profile/facts.h"
+#include "profile/ops.h"
+
+#include <string.h>
+
+#define MAX_WARNINGS 20
+#define NO_IMAGE UINT32_MAX
+
+struct tally {
+    profile *profile;
+    uint64_t id;
+    interner *image_keys;
+    GArray *images;
+    uint32_t program;
+    interner *frames;
+    interner *stacks; /* frame indices, then the stack_end */
+    interner *rows;   /* struct tally_site */
+    interner *warnings;
+    int64_t warning_counts[MAX_WARNINGS];
+};
+
+static const char *const end_reasons[END_COUNT] = {
+    [END_TOO_DEEP] = "too deep",
+    [END_OVERLOAD] = "overload",
+    [END_UNREADABLE] = "unreadable stack",
+    [END_NO_UNWIND_DATA] = "no unwind data",
+    [END_BAD_UNWIND_DATA] = "bad unwind data",
+    [END_NO_FRAME_POINTER] = "no frame pointer",
+    [END_UNKNOWN_CODE] = "unknown code",
+    [END_CODE_CHANGED] = "code changed",
+    [END_COPY_LIMIT] = "stack too large",
+    [END_EXEC] = "exec",
+    [END_EXITING] = "exiting",
+    [END_32_BIT] = "32-bit",
+};
+
+static void clear_image(void *data)
+{
+    struct image *image = data;
+
+    elf_file_unref(image->file);
+    origin_unref(image->origin);
+    g_clear_pointer(&image->path, g_ref_string_release);
+}
+
+tally *tally_new(int64_t period)
+{
+    tally *sum = g_new0(tally, 1);
+    profile *p = sum->profile = profile_new();
+
+    sum->id = (uint64_t)g_random_int() << 32 | g_random_int();
+    sum->image_keys = interner_new();
+    sum->images = g_array_new(FALSE, FALSE, sizeof(struct image));
+    g_array_set_clear_func(sum->images, clear_image);
+    sum->program = NO_IMAGE;
+    sum->frames = interner_new();
+    sum->stacks = interner_new();
+    sum->rows = interner_new();
+    sum->warnings = interner_new();
+
+    profile_add_sample_type(p, "samples", "count");
+    profile_add_sample_type(p, "cpu", "nanoseconds");
+    p->period_type = g_array_index(p->sample_types, struct value_type, 1);
+    p->default_sample_type = p->period_type.type;
+    p->period = period;
+    return sum;
+}
+
+void tally_free(tally *sum)
+{
+    if (!sum)
+        return;
+    profile_free(sum->profile);
+    interner_free(sum->image_keys);
+    g_array_unref(sum->images);
+    interner_free(sum->frames);
+    interner_free(sum->stacks);
+    interner_free(sum->rows);
+    interner_free(sum->warnings);
+    g_free(sum);
+}
+
+profile *tally_profile(tally *sum)
+{
+    return sum->profile;
+}
+
+uint32_t tally_add_image(tally *sum, const struct image *image)
+{
+    /* The references below keep these addresses from being reused. */
+    uintptr_t key[] = {image->kind, (uintptr_t)image->file, (uintptr_t)image->path,
+                       image->kind == IMAGE_GENERATED ? (uintptr_t)image->origin : 0};
+    uint32_t index = interner_add(sum->image_keys, key, sizeof key);
+
+    if (index == sum->images->len) {
+        struct image copy = {image->kind, elf_file_ref(image->file),
+                             image->path ? g_ref_string_acquire(image->path) : NULL,
+                             origin_ref(image->origin)};
+        g_array_append_val(sum->images, copy);
+    }
+    return index;
+}
+
+void tally_set_program(tally *sum, uint32_t image)
+{
+    sum->program = image;
+}
+
+uint32_t tally_add_stack(tally *sum, const struct tally_frame *leaf_first, size_t count,
+                         enum stack_end end)
+{
+    uint32_t indices[MAX_KERNEL_FRAMES + MAX_FRAMES + 1];
+
+    g_assert(count < G_N_ELEMENTS(indices));
+    for (size_t i = 0; i < count; i++)
+        indices[i] = interner_add(sum->frames, &leaf_first[i], sizeof *leaf_first);
+    indices[count] = end;
+    return interner_add(sum->stacks, indices, (count + 1) * sizeof *indices);
+}
+
+uint32_t tally_add_sample(tally *sum, struct tally_site site)
+{
+    uint32_t row = interner_add(sum->rows, &site, sizeof site);
+
+    /* Until tally_resolve(), a sample's stack is one of ours. */
+    if (row == sum->profile->samples->len)
+        profile_add_sample(sum->profile, site.stack, site.labels);
+    int64_t *values = profile_values(sum->profile, row);
+    values[0]++;
+    values[1] += sum->profile->period;
+    return row;
+}
+
+void tally_warn(tally *sum, const char *format, ...)
+{
+    char text[2048];
+    va_list arguments;
+    uint32_t index;
+
+    va_start(arguments, format);
+    g_vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (!interner_find(sum->warnings, text, strlen(text), &index)) {
+        if (interner_count(sum->warnings) >= MAX_WARNINGS - 1)
+            g_strlcpy(text, "there were more kinds of warning than these", sizeof text);
+        index = interner_add(sum->warnings, text, strlen(text));
+    }
+    sum->warning_counts[index]++;
+}
+
+void tally_add_fact(tally *sum, const char *kind, const char *name, int64_t value)
+{
+    profile_add_fact(sum->profile, sum->id, kind, name, value);
+}
+
+static int compare_frames(const void *left, const void *right, void *frames)
+{
+    const struct tally_frame *a = interner_get(frames, *(const uint32_t *)left, NULL);
+    const struct tally_frame *b = interner_get(frames, *(const uint32_t *)right, NULL);
+
+    if (a->image != b->image)
+        return a->image < b->image ? -1 : 1;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* Each frame's location in the profile. */
+static uint32_t *resolve_frames(tally *sum, symbolizer *names)
+{
+    uint32_t count = interner_count(sum->frames);
+    uint32_t *location_of = g_new(uint32_t, count);
+    g_autofree uint32_t *order = g_new(uint32_t, count);
+    g_autofree uint32_t *locations = g_new(uint32_t, count);
+    g_autofree uint64_t *offsets = g_new(uint64_t, count);
+    const struct image *images = (const struct image *)sum->images->data;
+
+    if (sum->program != NO_IMAGE)
+        symbolizer_resolve(names, sum->profile, &images[sum->program], NULL, NULL, 0);
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i;
+    g_qsort_with_data(order, (int)count, sizeof *order, compare_frames, sum->frames);
+    for (uint32_t first = 0, end; first < count; first = end) {
+        const struct tally_frame *frame = interner_get(sum->frames, order[first], NULL);
+        uint32_t image = frame->image;
+
+        for (end = first; end < count; end++) {
+            frame = interner_get(sum->frames, order[end], NULL);
+            if (frame->image != image)
+                break;
+            offsets[end] = frame->offset;
+        }
+        symbolizer_resolve(names, sum->profile, &images[image], offsets + first, locations + first,
+                           end - first);
+        for (uint32_t i = first; i < end; i++)
+            location_of[order[i]] = locations[i];
+    }
+    return location_of;
+}
+
+static uint32_t resolve_stack(tally *sum, uint32_t stack, const uint32_t *location_of)
+{
+    uint32_t locations[MAX_KERNEL_FRAMES + MAX_FRAMES + 1];
+    size_t size, count = 0;
+    const uint32_t *frames = interner_get(sum->stacks, stack, &size);
+    size_t depth = size / sizeof *frames - 1;
+
+    for (size_t i = 0; i < depth; i++) {
+        uint32_t location = location_of[frames[i]];
+        /* Nameless kernel frames in a row are one. */
+        if (!count || location != locations[count - 1] ||
+            strcmp(profile_location_name(sum->profile, location), "[kernel]") != 0)
+            locations[count++] = location;
+    }
+    if (frames[depth] != END_WHOLE) {
+        g_autofree char *name =
+            g_strconcat(FRAME_INCOMPLETE_PREFIX, end_reasons[frames[depth]], "]", NULL);
+        locations[count++] = profile_add_named_location(sum->profile, name, NO_MAPPING);
+    }
+    return profile_add_stack(sum->profile, locations, count);
+}
+
+profile *tally_resolve(tally *sum, symbolizer *names)
+{
+    profile *p = sum->profile;
+    g_autofree uint32_t *location_of = resolve_frames(sum, names);
+    g_autofree uint32_t *stack_of = g_new(uint32_t, interner_count(sum->stacks));
+
+    for (uint32_t i = 0; i < interner_count(sum->stacks); i++)
+        stack_of[i] = resolve_stack(sum, i, location_of);
+    for (guint i = 0; i < p->samples->len; i++)
+        profile_sample(p, i)->stack = stack_of[profile_sample(p, i)->stack];
+    for (uint32_t i = 0; i < interner_count(sum->warnings); i++) {
+        g_autofree char *count = text_count(sum->warning_counts[i]);
+        profile_add_comment(p, COMMENT_WARNING_PREFIX "%s (%s sample%s)",
+                            (const char *)interner_get(sum->warnings, i, NULL), count,
+                            sum->warning_counts[i] == 1 ? "" : "s");
+    }
+    symbolizer_trim(names);
+    return g_steal_pointer(&sum->profile);
+}

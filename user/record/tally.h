@@ -1,0 +1,48 @@
+/*
+ * The samples of one stretch of a recording, added up but not yet named. A tally holds what it
+ * needs of the processes, so it can go to another thread to be turned into a profile.
+ */
+#pragma once
+
+#include "records.h"
+#include "symbols/symbolizer.h"
+
+typedef struct tally tally;
+
+struct tally_frame {
+    uint64_t offset; /* in the image */
+    uint32_t image;
+    uint32_t reserved; /* 0 */
+};
+
+/* A stack with its labels. */
+struct tally_site {
+    uint32_t stack;
+    uint32_t labels; /* in tally_profile() */
+};
+
+tally *tally_new(int64_t period);
+void tally_free(tally *sum);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tally, tally_free)
+
+/* The profile to be, which takes strings, labels and comments from the start. */
+profile *tally_profile(tally *sum);
+
+/* Takes its own references. `path` must be an interned GRefString, or NULL. */
+uint32_t tally_add_image(tally *sum, const struct image *image);
+/* The file that is to be the profile's first mapping. */
+void tally_set_program(tally *sum, uint32_t image);
+
+uint32_t tally_add_stack(tally *sum, const struct tally_frame *leaf_first, size_t count,
+                         enum stack_end end);
+
+/* Counts one sample, and returns its row, which will be its number in the profile. */
+uint32_t tally_add_sample(tally *sum, struct tally_site site);
+
+/* Notes something that was wrong with one sample; the profile will say with how many. */
+void tally_warn(tally *sum, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void tally_add_fact(tally *sum, const char *kind, const char *name, int64_t value);
+
+/* Names the frames and gives up the profile, with no op frames yet. Only tally_free() may follow.
+ */
+profile *tally_resolve(tally *sum, symbolizer *names);

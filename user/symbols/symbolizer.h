@@ -1,0 +1,46 @@
+/*
+ * Gives code addresses their names, as locations of a profile. It keeps what it has read for the
+ * next profile. It may be slow, so it never runs on the thread that drains samples while they come.
+ */
+#pragma once
+
+#include "elf/elf_file.h"
+#include "elf/origin.h"
+#include "profile/profile.h"
+
+typedef struct symbolizer symbolizer;
+
+enum image_kind {
+    IMAGE_ELF,       /* offsets are file offsets */
+    IMAGE_LOST,      /* the same, but the file could not be opened */
+    IMAGE_GENERATED, /* code with no ELF file; offsets are addresses in the process */
+    IMAGE_KERNEL,    /* offsets are kernel addresses, which never reach a profile */
+    IMAGE_UNKNOWN,   /* no code is known to have been there */
+};
+
+/* Something that code runs from. */
+struct image {
+    enum image_kind kind;
+    elf_file *file;
+    char *path;
+    origin *origin; /* of a process that ran it; may be NULL */
+};
+
+struct symbolizer_options {
+    /* Called now and then during slow work, with a line for the user. May be NULL. */
+    void (*progress)(const char *text);
+};
+
+symbolizer *symbolizer_new(const struct symbolizer_options *options);
+void symbolizer_free(symbolizer *names);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(symbolizer, symbolizer_free)
+
+/*
+ * Adds an image's mappings to a profile, and a location for each of `count` offsets in it. What
+ * could not be named, and why, goes into the profile's warnings.
+ */
+void symbolizer_resolve(symbolizer *names, profile *p, const struct image *image,
+                        const uint64_t *offsets, uint32_t *locations, size_t count);
+
+/* Call after each profile: lets go of the files that it did not need. */
+void symbolizer_trim(symbolizer *names);

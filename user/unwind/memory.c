@@ -1,0 +1,56 @@
+#include "unwind/memory.h"
+
+#include <string.h>
+
+struct memory {
+    GArray *addresses;
+    GByteArray *bytes;
+};
+
+memory *memory_new(void)
+{
+    memory *pages = g_new(memory, 1);
+
+    pages->addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    pages->bytes = g_byte_array_new();
+    return pages;
+}
+
+void memory_free(memory *pages)
+{
+    if (!pages)
+        return;
+    g_array_unref(pages->addresses);
+    g_byte_array_unref(pages->bytes);
+    g_free(pages);
+}
+
+void memory_clear(memory *pages)
+{
+    g_array_set_size(pages->addresses, 0);
+    g_byte_array_set_size(pages->bytes, 0);
+}
+
+void memory_add(memory *pages, uint64_t address, const uint8_t bytes[MEMORY_PAGE])
+{
+    g_array_append_val(pages->addresses, address);
+    g_byte_array_append(pages->bytes, bytes, MEMORY_PAGE);
+}
+
+bool memory_read(const memory *pages, uint64_t address, void *buffer, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        uint64_t within = (address + done) % MEMORY_PAGE;
+        size_t part = MIN(size - done, MEMORY_PAGE - within);
+        size_t index = 0;
+
+        while (index < pages->addresses->len &&
+               g_array_index(pages->addresses, uint64_t, index) != address + done - within)
+            index++;
+        if (index == pages->addresses->len)
+            return false;
+        memcpy((char *)buffer + done, pages->bytes->data + index * MEMORY_PAGE + within, part);
+        done += part;
+    }
+    return true;
+}

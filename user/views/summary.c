@@ -1,0 +1,119 @@
+#include "views/summary.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/facts.h"
+#include "profile/interval.h"
+#include "profile/ops.h"
+
+#include <string.h>
+
+#define MAX_ROWS 25
+#define FIGURES_WIDTH 37
+
+struct row {
+    const char *name;
+    int64_t samples;
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+
+    return a->samples != b->samples ? (a->samples < b->samples ? 1 : -1) : strcmp(a->name, b->name);
+}
+
+static void append_row(GString *out, const profile *p, struct row row, int64_t total, int width)
+{
+    struct interval range = share_interval((double)row.samples, (double)total);
+    g_autofree char *time = text_duration((double)row.samples * (double)p->period);
+
+    g_string_append_printf(out, "%6.1f%%   %5.1f - %5.1f%%  %*s  ",
+                           100.0 * (double)row.samples / (double)total, 100 * range.low,
+                           100 * range.high, 9 + (int)strlen(time) - text_width(time), time);
+    text_append_cell(out, row.name, MAX(width - FIGURES_WIDTH, 16));
+    while (out->str[out->len - 1] == ' ')
+        g_string_truncate(out, out->len - 1);
+    g_string_append_c(out, '\n');
+}
+
+bool summary_append_ops(GString *out, const profile *p, int width)
+{
+    g_autofree int64_t *by_name = g_new0(int64_t, interner_count(p->strings));
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+    string_id key = profile_find_string(p, LABEL_OP);
+    int64_t total = 0;
+    int64_t others = 0;
+
+    for (guint i = 0; i < p->samples->len; i++) {
+        const struct profile_label *op = profile_find_label(p, profile_sample(p, i)->labels, key);
+        by_name[op ? op->text : 0] += profile_values(p, i)[0];
+        total += profile_values(p, i)[0];
+    }
+    for (string_id name = 1; name < interner_count(p->strings); name++) {
+        struct row row = {profile_string(p, name), by_name[name]};
+        if (row.samples)
+            g_array_append_val(rows, row);
+    }
+    if (rows->len == 0)
+        return false;
+    g_array_sort(rows, compare_rows);
+
+    g_string_append(out, "  share     95% interval   CPU time  op\n");
+    for (guint i = 0; i < rows->len; i++) {
+        if (i < MAX_ROWS)
+            append_row(out, p, g_array_index(rows, struct row, i), total, width);
+        else
+            others += g_array_index(rows, struct row, i).samples;
+    }
+    if (others) {
+        g_autofree char *name = g_strdup_printf("(%u more)", rows->len - MAX_ROWS);
+        append_row(out, p, (struct row){name, others}, total, width);
+    }
+    if (by_name[0])
+        append_row(out, p, (struct row){"(outside any op)", by_name[0]}, total, width);
+    return true;
+}
+
+static bool is_whole(const profile *p, uint32_t stack)
+{
+    size_t count;
+    const uint32_t *locations = profile_stack(p, stack, &count);
+
+    while (count && location_is_op(p, locations[count - 1]))
+        count--;
+    return count && !g_str_has_prefix(profile_location_name(p, locations[count - 1]),
+                                      FRAME_INCOMPLETE_PREFIX);
+}
+
+void summary_append_quality(GString *out, const profile *p)
+{
+    g_autofree char *taken = text_count(profile_fact(p, FACT_SAMPLES, "taken"));
+    g_autofree char *lost = text_count(profile_fact(p, FACT_SAMPLES, "lost"));
+    g_autofree char *duration = text_duration((double)p->duration_nanos);
+    g_autoptr(GPtrArray) warnings = profile_warnings(p);
+    int64_t tick_time = profile_fact(p, FACT_RATE, "ns");
+    int64_t total = 0;
+    int64_t whole = 0;
+
+    for (guint i = 0; i < p->samples->len; i++) {
+        total += profile_values(p, i)[0];
+        whole += is_whole(p, profile_sample(p, i)->stack) ? profile_values(p, i)[0] : 0;
+    }
+    g_string_append_printf(out, "%s samples taken in %s, %s lost", taken, duration, lost);
+    if (tick_time > 0)
+        g_string_append_printf(out, "; %.0f Hz achieved",
+                               (double)profile_fact(p, FACT_RATE, "ticks") * SECOND /
+                                   (double)tick_time);
+    /* Rounded down: 100% must mean all. */
+    if (total) {
+        int64_t permille = whole * 1000 / total;
+        g_string_append_printf(out, "; %.1f%% of stacks whole", (double)permille / 10);
+    }
+    g_string_append_c(out, '\n');
+    for (guint i = 0; i < warnings->len; i++) {
+        g_autofree char *text = text_printable(g_ptr_array_index(warnings, i));
+        g_string_append_printf(out, "Warning: %s\n", text);
+    }
+}
