@@ -113,7 +113,7 @@ static opscope_id intern(enum abi_table kind, struct abi_name *name)
 
 opscope_id opscope_register(const char *name)
 {
-    struct abi_name entry;
+    struct abi_name entry = {0};
 
     entry.key_size = copy_text(entry.text, name);
     entry.value_size = 0;
@@ -122,7 +122,7 @@ opscope_id opscope_register(const char *name)
 
 opscope_id opscope_register_label(const char *key, const char *value)
 {
-    struct abi_name entry;
+    struct abi_name entry = {0};
 
     entry.key_size = copy_text(entry.text, key);
     entry.value_size = copy_text(entry.text + entry.key_size, value);

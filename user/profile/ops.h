@@ -16,6 +16,12 @@
  */
 #define LABEL_SITES "opscope.sites"
 
+/* Values of LABEL_STATE, which every sample has in a profile with wall time. */
+#define STATE_RUNNING "running"
+#define STATE_RUNNABLE "runnable" /* waiting for a CPU */
+#define STATE_SLEEPING "sleeping"
+#define STATE_IO_WAIT "io_wait"
+
 #define OP_UNKNOWN "[op unknown]"
 #define OP_TOO_MANY "[too many ops]"
 #define OP_GAP "[ops omitted]" /* in a path, where nesting went past the limit */

@@ -7,8 +7,8 @@
 #include "capture/capture.h"
 #include "record/tally.h"
 
-#define DEFAULT_FREQUENCY 997 /* a prime, so that work that cycles on round times is not aliased   \
-                               */
+/* A prime, so that work that cycles on round times is not aliased. */
+#define DEFAULT_FREQUENCY 997
 #define MAX_FREQUENCY 20000
 
 typedef struct recorder recorder;

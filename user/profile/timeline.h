@@ -1,0 +1,38 @@
+/* When each sample of a profile happened. It is kept on disk, so memory does not grow with time. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct timeline timeline;
+
+enum moment_kind {
+    MOMENT_SAMPLE,  /* the timer hit a running thread; `duration` is the period */
+    MOMENT_RUNNING, /* a thread was on `cpu` for `duration`; there is no `sample` */
+    MOMENT_WAITING, /* it was off the CPUs for `duration`; the sample's `state` label says why */
+};
+
+/*
+ * Those of one kind and thread are in order of time. Others are not: a span is added when it ends.
+ * The last two kinds come only with --wall, and then cover all of each thread's time.
+ */
+struct moment {
+    int64_t time; /* of the start; CLOCK_MONOTONIC */
+    int64_t duration;
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t sample; /* its number in the profile, before any profile_compact() */
+    uint16_t cpu;
+    uint16_t kind;
+};
+
+timeline *timeline_new(GError **error);
+void timeline_free(timeline *moments);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(timeline, timeline_free)
+
+void timeline_add(timeline *moments, const struct moment *moment);
+
+/* Ends the adding, and goes to the first moment; may be repeated. False if some were not stored. */
+bool timeline_rewind(timeline *moments, GError **error);
+bool timeline_next(timeline *moments, struct moment *moment);
