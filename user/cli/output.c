@@ -6,6 +6,10 @@
 
 #include <string.h>
 
+#define NO_TIMELINE                                                                                \
+    "a profile has no timestamps, so only 'opscope record -o FILE.pftrace' can write a Perfetto "  \
+    "timeline; Perfetto also opens a .pb.gz, as a flame graph"
+
 /* An extension without its dot is also a value of --format. The first for a format is its own. */
 static const struct {
     const char *extension;
@@ -14,10 +18,11 @@ static const struct {
     {".pb.gz", OUTPUT_PPROF_GZIP},
     {".pprof", OUTPUT_PPROF_GZIP},
     {".pb", OUTPUT_PPROF},
+    {".pftrace", OUTPUT_PFTRACE},
 };
 
-bool output_choose_format(const char *path, const char *name, enum output_format fallback,
-                          enum output_format *format, GError **error)
+bool output_choose_recording_format(const char *path, const char *name, enum output_format fallback,
+                                    enum output_format *format, GError **error)
 {
     g_autofree char *base = g_path_get_basename(path);
     g_autofree char *lower = g_ascii_strdown(base, -1);
@@ -42,6 +47,13 @@ bool output_choose_format(const char *path, const char *name, enum output_format
                       path, choices->str);
 }
 
+bool output_choose_format(const char *path, const char *name, enum output_format fallback,
+                          enum output_format *format, GError **error)
+{
+    return output_choose_recording_format(path, name, fallback, format, error) &&
+           (*format != OUTPUT_PFTRACE || fail_usage(error, NO_TIMELINE));
+}
+
 const char *output_extension(enum output_format format)
 {
     size_t index = 0;
@@ -53,6 +65,8 @@ const char *output_extension(enum output_format format)
 
 GBytes *output_render(const profile *p, enum output_format format, GError **error)
 {
+    if (format == OUTPUT_PFTRACE)
+        return fail_null(error, NO_TIMELINE);
     g_autoptr(GBytes) encoded = pprof_encode(p);
 
     return format == OUTPUT_PPROF ? g_steal_pointer(&encoded) : gzip_compress(encoded);

@@ -13,10 +13,7 @@ enum moment_kind {
     MOMENT_WAITING, /* it was off the CPUs for `duration`; the sample's `state` label says why */
 };
 
-/*
- * Those of one kind and thread are in order of time. Others are not: a span is added when it ends.
- * The last two kinds come only with --wall, and then cover all of each thread's time.
- */
+/* The last two kinds come only with --wall, and then cover all of each thread's time. */
 struct moment {
     int64_t time; /* of the start; CLOCK_MONOTONIC */
     int64_t duration;
@@ -31,8 +28,12 @@ timeline *timeline_new(GError **error);
 void timeline_free(timeline *moments);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(timeline, timeline_free)
 
+/* In any order. */
 void timeline_add(timeline *moments, const struct moment *moment);
 
 /* Ends the adding, and goes to the first moment; may be repeated. False if some were not stored. */
 bool timeline_rewind(timeline *moments, GError **error);
+/* By time of start; at one time, spans come before samples. False at the end, or on a failure. */
 bool timeline_next(timeline *moments, struct moment *moment);
+/* False if anything could not be stored or read back. */
+bool timeline_check(const timeline *moments, GError **error);

@@ -1,0 +1,12 @@
+/* Writes a recording as a Perfetto trace: stack samples, op slices, thread states, a counter. */
+#pragma once
+
+#include "formats/destination.h"
+#include "profile/profile.h"
+#include "profile/timeline.h"
+
+/*
+ * `p` has its frames named and its op frames placed, and is not compacted: the moments refer to its
+ * samples. Memory follows the size of the profile, not the number of moments. The caller commits.
+ */
+bool pftrace_write(const profile *p, timeline *moments, destination *to, GError **error);

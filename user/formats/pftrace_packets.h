@@ -1,0 +1,39 @@
+/* The packets of a Perfetto trace, written as they come. Tracks go by any number but 0. */
+#pragma once
+
+#include "formats/destination.h"
+#include "profile/profile.h"
+#include "profile/timeline.h"
+
+#define NO_STACK UINT32_MAX
+
+typedef struct packets packets;
+
+/* Starts the trace. Stacks are those of `p`, and each is written at its first use. */
+packets *packets_new(const profile *p, destination *to);
+void packets_free(packets *out);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(packets, packets_free)
+
+/* Once a write has failed, the rest are passed over, and packets_flush() says why. */
+bool packets_have_failed(const packets *out);
+bool packets_flush(packets *out, GError **error);
+
+/* A name of a process or thread may be NULL, and `parent` 0. */
+void packets_process_track(packets *out, uint64_t track, uint32_t pid, const char *name);
+void packets_thread_track(packets *out, uint64_t track, uint32_t pid, uint32_t tid,
+                          const char *name);
+void packets_plain_track(packets *out, uint64_t track, uint64_t parent, const char *name);
+void packets_counter_track(packets *out, uint64_t track, const char *name);
+
+struct slice {
+    const char *category;
+    const char *name;
+    uint32_t stack; /* or NO_STACK */
+};
+
+void packets_begin(packets *out, uint64_t track, int64_t time, struct slice slice);
+/* Ends the innermost slice. */
+void packets_end(packets *out, uint64_t track, int64_t time);
+void packets_instant(packets *out, uint64_t track, int64_t time, struct slice slice);
+void packets_count(packets *out, uint64_t track, int64_t time, int64_t value);
+void packets_sample(packets *out, const struct moment *sample);
