@@ -5,8 +5,11 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#define ORIGIN_MAX_GROUPS 64
 
 /* Never changes once made, and may be used from any thread. */
 typedef struct origin {
@@ -15,6 +18,13 @@ typedef struct origin {
     uid_t uid;
     gid_t gid;
     int root_fd; /* O_PATH */
+
+    /* origin_new() fills these in. */
+    int mounts_fd;       /* keeps a container's mounts in place after its last process; or -1 */
+    int64_t started_at;  /* CLOCK_REALTIME; 0 if unknown */
+    bool reads_any_file; /* it has the capability, and not only in a user namespace of its own */
+    uint32_t group_count;
+    gid_t groups[ORIGIN_MAX_GROUPS];
 } origin;
 
 /* Takes over root_fd. */
@@ -22,3 +32,12 @@ origin *origin_new(const origin *fields);
 origin *origin_ref(origin *from);
 void origin_unref(origin *from);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(origin, origin_unref)
+
+/*
+ * Opens a regular file for reading, with the process's credentials. Neither ".." nor a symbolic
+ * link leads out of its root. On failure -1, with errno EINVAL for anything but a regular file.
+ */
+int origin_open(const origin *from, const char *path);
+
+/* What a process calls a file that /proc names by `path`: after chroot they differ. Borrowed. */
+const char *origin_own_path(const origin *from, const char *path);

@@ -1,9 +1,11 @@
 #include "symbols/symbolizer.h"
 
+#include "base/fd.h"
 #include "elf/function_ranges.h"
 #include "profile/facts.h"
 #include "profile/ops.h"
 #include "symbols/kallsyms.h"
+#include "symbols/perf_map.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -163,6 +165,21 @@ static void resolve_kernel(symbolizer *names, profile *p, const uint64_t *addres
     }
 }
 
+static void resolve_generated(profile *p, const struct image *image, const uint64_t *addresses,
+                              uint32_t *locations, size_t count)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(owned_fd) fd = image->origin ? perf_map_open(image->origin, &error) : -1;
+    g_autoptr(GPtrArray) found = fd < 0 ? NULL : perf_map_find(fd, addresses, count, &error);
+    uint32_t mapping = add_plain_mapping(p, "[jit]");
+
+    if (error)
+        profile_add_comment(p, COMMENT_WARNING_PREFIX "%s", error->message);
+    for (size_t i = 0; i < count; i++)
+        locations[i] =
+            add_location(p, mapping, 0, found && found->pdata[i] ? found->pdata[i] : "[jit]");
+}
+
 void symbolizer_resolve(symbolizer *names, profile *p, const struct image *image,
                         const uint64_t *offsets, uint32_t *locations, size_t count)
 {
@@ -174,7 +191,11 @@ void symbolizer_resolve(symbolizer *names, profile *p, const struct image *image
         resolve_kernel(names, p, offsets, locations, count);
         return;
     }
-    const char *label = image->kind == IMAGE_GENERATED ? "[jit]" : "[unknown]";
+    if (image->kind == IMAGE_GENERATED) {
+        resolve_generated(p, image, offsets, locations, count);
+        return;
+    }
+    const char *label = "[unknown]";
     uint32_t mapping = add_plain_mapping(p, image->kind == IMAGE_LOST ? image->path : label);
     if (image->kind == IMAGE_LOST)
         profile_add_comment(
