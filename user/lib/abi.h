@@ -97,10 +97,10 @@ static inline size_t abi_name_size(const struct abi_name *name)
 /* FNV-1a over the sizes and the text. */
 static inline uint32_t abi_name_hash(const struct abi_name *name)
 {
-    const uint8_t *bytes = (const uint8_t *)name;
-    uint32_t hash = 2166136261U;
+    const uint32_t prime = 16777619U;
+    uint32_t hash = ((2166136261U ^ name->key_size) * prime ^ name->value_size) * prime;
 
-    for (size_t i = offsetof(struct abi_name, key_size); i < abi_name_size(name); i++)
-        hash = (hash ^ bytes[i]) * 16777619U;
+    for (int i = 0; i < name->key_size + name->value_size; i++)
+        hash = (hash ^ name->text[i]) * prime;
     return hash;
 }

@@ -32,8 +32,10 @@ __asm__(".pushsection .note.opscope, \"a\", %note\n"
 
 static struct registry registry;
 
-static const struct abi_descriptor *find_in_notes(const char *at, size_t size, size_t align)
+static const struct abi_descriptor *find_in_notes(const char *at, size_t size)
 {
+    /* Not the segment's alignment: mold puts notes of both kinds in one, and 4 suits them all. */
+    const size_t align = 4;
     const char *end = at + size;
 
     while (end - at >= (ptrdiff_t)sizeof(ElfW(Nhdr))) {
@@ -68,8 +70,7 @@ static int adopt_registry(struct dl_phdr_info *module, size_t size, void *unused
         if (segment->p_type != PT_NOTE)
             continue;
         const struct abi_descriptor *other =
-            find_in_notes((const char *)(module->dlpi_addr + segment->p_vaddr), segment->p_memsz,
-                          segment->p_align == 8 ? 8 : 4);
+            find_in_notes((const char *)(module->dlpi_addr + segment->p_vaddr), segment->p_memsz);
         if (other && other->version == ABI_VERSION &&
             __atomic_load_n(&other->ready, __ATOMIC_ACQUIRE) && other->registry) {
             registry.shared = (void *)(uintptr_t)other->registry;
