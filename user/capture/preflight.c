@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <bpf/libbpf.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,12 +22,17 @@ static bool has_capability(unsigned number)
            (sets[number / 32].effective >> number % 32 & 1);
 }
 
+static bool may_load_bpf(void)
+{
+    return has_capability(CAP_SYS_ADMIN) ||
+           (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+}
+
 bool preflight_privileges(GError **error)
 {
     struct stat namespace;
     bool is_allowed =
-        has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON) &&
-                                          has_capability(CAP_CHECKPOINT_RESTORE));
+        may_load_bpf() && (has_capability(CAP_SYS_ADMIN) || has_capability(CAP_CHECKPOINT_RESTORE));
 
     if (!is_allowed && geteuid() != 0)
         return fail(error, "recording needs root, to load BPF programs; run it with sudo");
@@ -62,12 +68,20 @@ bool preflight_btf(GError **error)
                        "kernel built with CONFIG_DEBUG_INFO_BTF=y");
 }
 
-bool preflight_lockdown(GError **error)
+/* Containers seldom have securityfs, but there too lockdown takes the helper away. */
+static bool is_confidential(void)
 {
     g_autofree char *modes = NULL;
 
-    return !g_file_get_contents("/sys/kernel/security/lockdown", &modes, NULL, NULL) ||
-           !strstr(modes, "[confidentiality]") ||
+    if (g_file_get_contents("/sys/kernel/security/lockdown", &modes, NULL, NULL))
+        return strstr(modes, "[confidentiality]") != NULL;
+    return may_load_bpf() &&
+           libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_probe_read_kernel, NULL) == 0;
+}
+
+bool preflight_lockdown(GError **error)
+{
+    return !is_confidential() ||
            fail(error,
                 "kernel lockdown is set to confidentiality, which forbids BPF to read kernel "
                 "memory; boot with lockdown=integrity");

@@ -1,0 +1,46 @@
+# shellcheck shell=dash
+# What every script in a guest can use.
+
+# record NAME ARGUMENT...: writes NAME.pb.gz.
+record() {
+    local name=$1
+    shift
+    opscope record -o "$name.pb.gz" "$@"
+}
+
+# start_recording NAME ARGUMENT...: the same in the background, as $loader, once that is sampling.
+start_recording() {
+    local name=$1 call=
+    shift
+    opscope record -o "$name.pb.gz" "$@" &
+    loader=$!
+    until [ "$call" = 271 ]; do # ppoll
+        usleep 50000
+        read -r call _ <"/proc/$loader/syscall"
+    done
+}
+
+stop_recording() {
+    kill "$loader"
+    wait "$loader"
+}
+
+# start_target COMMAND...: in the background, as $target, once it has printed "ready".
+start_target() {
+    rm -f /tmp/input /tmp/output
+    mkfifo /tmp/input /tmp/output
+    "$@" </tmp/input >/tmp/output &
+    # shellcheck disable=SC2034
+    target=$!
+    exec 4>/tmp/input 5</tmp/output
+    await_target
+}
+
+await_target() {
+    read -r _ <&5
+}
+
+# Ends one "wait" of the target's.
+release_target() {
+    echo >&4
+}

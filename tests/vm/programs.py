@@ -1,0 +1,20 @@
+"""What the guests have in /bin besides busybox. Run by itself, it builds them."""
+from harness import OPSCOPE, workload
+from targets import actor, plugin
+
+
+def programs():
+    return {
+        "opscope": OPSCOPE,
+        "shares": workload("target_shares.c"),
+        "shares-fp": workload("target_shares.c", "-fno-omit-frame-pointer"),
+        "alpha": actor("alpha"),
+        "beta": actor("beta", "-DTLS_PADDING=512"),
+        "one.so": plugin("one"),
+        "two.so": plugin("two"),
+        "in-kernel": workload("target_in_kernel.c"),
+    }
+
+
+if __name__ == "__main__":
+    programs()

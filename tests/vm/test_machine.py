@@ -1,0 +1,103 @@
+"""What takes a whole machine: -a, and settings that no test may change on its host."""
+from targets import assert_worked
+
+CPU = "/sys/devices/system/cpu/cpu1/online"
+
+
+def test_the_whole_machine_is_profiled_but_not_its_idle_time(guest):
+    profile = guest.run("""
+        start_target alpha ready wait work 100 ready wait
+        start_recording out -a
+        release_target
+        beta children 10 own 15
+        await_target
+        stop_recording
+    """).profile("out")
+    assert_worked(profile, "alpha")
+    children = profile.by(lambda s: s.op == f"pid-{s.labels['pid']}", lambda s: "beta" in s.user)
+    assert set(children) == {True} and children[True] > 30
+    assert {"sh", "opscope"} & set(profile.by("thread_name"))
+    assert not any(name.startswith("swapper") for name in profile.by("thread_name"))
+    for sample in profile.samples:
+        if "kthread" in sample.kernel:
+            assert not sample.user and sample.op is None and sample.incomplete is None
+
+
+def test_an_offline_cpu_is_taken_up_when_it_comes_and_the_gap_is_reported(guest):
+    profile = guest.run(f"""
+        trap 'echo 1 >{CPU}' EXIT
+        timers() {{ ls -l /proc/$loader/fd | grep -c perf_event; }}
+        echo 0 >{CPU}
+        start_recording out -p $$
+        alpha work 100
+        before=$(timers)
+        echo 1 >{CPU}
+        until [ $(timers) -gt $before ]; do usleep 100000; done
+        taskset 2 beta work 100
+        stop_recording
+    """).profile("out")
+    assert_worked(profile, "alpha")
+    assert_worked(profile, "beta")
+    assert len([warning for warning in profile.warnings if "came online" in warning]) == 1
+
+
+def test_a_cpu_that_goes_and_returns_during_a_recording_is_sampled_again(guest):
+    profile = guest.run(f"""
+        start_target alpha ready wait work 100
+        start_recording out -p $target
+        rings() {{ grep -c perf_event /proc/$loader/maps; }}
+        echo 0 >{CPU}
+        echo 1 >{CPU}
+        sleep 1.2
+        until [ $(rings) = 2 ]; do usleep 100000; done
+        taskset -p 2 $target
+        release_target
+        wait $loader
+    """).profile("out")
+    assert_worked(profile, "alpha")
+    assert any("came online" in warning for warning in profile.warnings)
+
+
+def test_hidden_kernel_addresses_give_one_frame_and_one_warning(guest):
+    result = guest.run("""
+        trap 'sysctl -w kernel.kptr_restrict=0' EXIT
+        sysctl -w kernel.kptr_restrict=2
+        record out -- in-kernel read 100 /dev/zero
+    """)
+    profile = result.profile("out")
+    reading = [s for s in profile.samples if s.kernel and "call_kernel" in s.user]
+    assert sum(sample.count for sample in reading) > 30
+    for sample in reading:
+        assert sample.kernel == ["[kernel]"] and sample.has("_start", "main", "call_kernel")
+    assert len([warning for warning in profile.warnings if "kptr_restrict" in warning]) == 1
+    assert result.stderr.count("kptr_restrict") == 1
+
+
+def test_a_throttled_timer_reports_the_rate_that_it_achieved(guest):
+    result = guest.run("""
+        trap 'sysctl -w kernel.perf_event_max_sample_rate=100000' EXIT
+        sysctl -w kernel.perf_event_max_sample_rate=250
+        record out -F 2000 -- alpha work 700
+    """)
+    rate = result.profile("out").facts("rate")
+    achieved = rate["ticks"] * 1e9 / rate["ns"]
+    assert achieved < 800
+    assert f"achieved {achieved:.0f} of 2000 Hz" in result.stderr
+    assert "perf_event_max_sample_rate" in result.stderr
+
+
+def test_lockdown_for_integrity_is_no_obstacle_and_for_confidentiality_is_explained(guest):
+    result = guest.run("""
+        mount -t securityfs securityfs /sys/kernel/security
+        echo integrity >/sys/kernel/security/lockdown
+        record out -- alpha work 100
+        echo confidentiality >/sys/kernel/security/lockdown
+        record refused -- true 2>seen || echo $? >>statuses
+        umount /sys/kernel/security
+        record refused -- true 2>unseen || echo $? >>statuses
+    """)
+    assert_worked(result.profile("out"), "alpha")
+    assert result.text("statuses").split() == ["1", "1"]
+    for name in ("seen", "unseen"):
+        [message] = result.text(name).splitlines()
+        assert "lockdown" in message and "lockdown=integrity" in message
