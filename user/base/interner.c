@@ -3,6 +3,8 @@
 #include <string.h>
 
 #define CHUNK_SIZE ((size_t)64 * 1024)
+/* An entry's share of the hash table and of the index, which are half full on average. */
+#define TABLE_OVERHEAD 40
 
 struct entry {
     const void *data;
@@ -16,19 +18,22 @@ struct interner {
     GPtrArray *chunks;
     char *free_space;
     size_t free_size;
+    size_t memory;
 };
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 32;
+    __uint128_t product = (__uint128_t)(hash ^ word) * 0x9e3779b97f4a7c15ULL;
+
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
 static guint hash_entry(const void *key)
 {
     const struct entry *entry = key;
     const char *data = entry->data;
-    uint64_t hash = entry->size;
+    /* An address differs from run to run, so a file cannot be made of colliding entries. */
+    uint64_t hash = mix((uintptr_t)hash_entry, entry->size);
     uint64_t word = 0;
     size_t at = 0;
 
@@ -72,6 +77,7 @@ void interner_free(interner *set)
 static void *allocate(interner *set, size_t size)
 {
     size = (size + 7) & ~(size_t)7;
+    set->memory += size + TABLE_OVERHEAD;
     if (size > set->free_size) {
         char *chunk = g_malloc(size > CHUNK_SIZE / 8 ? size : CHUNK_SIZE);
         g_ptr_array_add(set->chunks, chunk);
@@ -125,4 +131,9 @@ const void *interner_get(const interner *set, uint32_t index, size_t *size)
 uint32_t interner_count(const interner *set)
 {
     return set->by_index->len;
+}
+
+size_t interner_memory(const interner *set)
+{
+    return set->memory;
 }

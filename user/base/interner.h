@@ -18,3 +18,5 @@ bool interner_find(const interner *set, const void *data, size_t size, uint32_t 
 /* The copy never moves, is aligned to 8 and is followed by a NUL. `size` may be NULL. */
 const void *interner_get(const interner *set, uint32_t index, size_t *size);
 uint32_t interner_count(const interner *set);
+/* About how many bytes it holds. */
+size_t interner_memory(const interner *set);

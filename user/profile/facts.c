@@ -30,6 +30,40 @@ static const char *parse_fact(const char *comment, const char *kind, int64_t *va
     return end > at && *end == ' ' ? end + 1 : NULL;
 }
 
+static const char *const op_kinds[] = {FACT_COUNT, FACT_OP_TIME, FACT_OP_PEERS, FACT_OP_ALONE,
+                                       NULL};
+
+const char *comment_fact_op(const char *comment)
+{
+    int64_t value;
+    const char *name = parse_fact(comment, FACT_PARTIAL, &value);
+
+    for (const char *const *kind = op_kinds; *kind && !name; kind++)
+        name = parse_fact(comment, *kind, &value);
+    return name;
+}
+
+void profile_repeat_fact(profile *p, const char *comment)
+{
+    char *rest;
+    uint64_t recording = g_ascii_strtoull(comment + strlen(FACT_PREFIX), &rest, 16);
+
+    profile_add_comment(p, FACT_PREFIX "%016" PRIx64 "%s", recording + p->comments->len, rest);
+}
+
+static GHashTable *partial_ops(const profile *p)
+{
+    GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < p->comments->len; i++) {
+        int64_t value;
+        const char *name = parse_fact(profile_comment(p, i), FACT_PARTIAL, &value);
+        if (name)
+            g_hash_table_add(names, (char *)name);
+    }
+    return names;
+}
+
 static void clear_fact(void *fact)
 {
     g_free(((struct fact *)fact)->name);
@@ -39,13 +73,13 @@ GArray *profile_facts(const profile *p, const char *kind)
 {
     GArray *facts = g_array_new(FALSE, TRUE, sizeof(struct fact));
     g_autoptr(interner) names = interner_new();
+    g_autoptr(GHashTable) partial = g_strv_contains(op_kinds, kind) ? partial_ops(p) : NULL;
 
     g_array_set_clear_func(facts, clear_fact);
     for (guint i = 0; i < p->comments->len; i++) {
         int64_t value;
-        const char *name =
-            parse_fact(profile_string(p, g_array_index(p->comments, string_id, i)), kind, &value);
-        if (!name)
+        const char *name = parse_fact(profile_comment(p, i), kind, &value);
+        if (!name || (partial && g_hash_table_contains(partial, name)))
             continue;
         uint32_t index = interner_add(names, name, strlen(name));
         if (index == facts->len) {
@@ -75,7 +109,7 @@ GPtrArray *profile_warnings(const profile *p)
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
     for (guint i = 0; i < p->comments->len; i++) {
-        char *comment = (char *)profile_string(p, g_array_index(p->comments, string_id, i));
+        char *comment = (char *)profile_comment(p, i);
         if (g_str_has_prefix(comment, COMMENT_WARNING_PREFIX) && g_hash_table_add(seen, comment))
             g_ptr_array_add(warnings, comment + strlen(COMMENT_WARNING_PREFIX));
     }

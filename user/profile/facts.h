@@ -19,6 +19,8 @@
 #define FACT_OP_TIME "op_time"   /* an op; ns that threads ran in it, the base of the next two */
 #define FACT_OP_PEERS "op_peers" /* an op; those ns, each times the number of threads running */
 #define FACT_OP_ALONE "op_alone" /* an op; ns in which it alone ran, while other threads waited */
+/* An op; 1. A filter took some of its samples, so readers pass over the other facts about it. */
+#define FACT_PARTIAL "partial"
 
 /* Comments for people, which every viewer shows. */
 #define COMMENT_WARNING_PREFIX "opscope warning: "
@@ -40,6 +42,12 @@ int64_t profile_fact(const profile *p, const char *kind, const char *name);
 
 /* Whether a comment is a fact. */
 bool comment_is_fact(const char *comment);
+
+/* The op that a fact is about; NULL for any other comment. It points into the comment. */
+const char *comment_fact_op(const char *comment);
+
+/* Adds the same fact once more, under another RECORDING, so that pprof's merge keeps both. */
+void profile_repeat_fact(profile *p, const char *comment);
 
 /* The warnings, each once and without its prefix. The strings are borrowed from the profile. */
 GPtrArray *profile_warnings(const profile *p);

@@ -55,6 +55,20 @@ char **op_path_split(const char *path)
     return (char **)g_ptr_array_free(names, FALSE);
 }
 
+char **profile_op_names(const profile *p, uint32_t labels)
+{
+    const struct profile_label *path =
+        profile_find_label(p, labels, profile_find_string(p, LABEL_OP_PATH));
+    if (path && path->text)
+        return op_path_split(profile_string(p, path->text));
+
+    const struct profile_label *op =
+        profile_find_label(p, labels, profile_find_string(p, LABEL_OP));
+    char **names = g_new0(char *, 2);
+    names[0] = op ? profile_label_value(p, op) : NULL;
+    return names;
+}
+
 bool location_is_op(const profile *p, uint32_t location)
 {
     return profile_location(p, location)->mapping == NO_MAPPING &&
@@ -69,15 +83,13 @@ struct op_frame {
 /* The frames that one set of labels calls for, outermost first; NULL if it has no ops. */
 static GArray *op_frames_of(profile *p, uint32_t labels, enum op_frames placement)
 {
-    const struct profile_label *path =
-        profile_find_label(p, labels, profile_find_string(p, LABEL_OP_PATH));
+    g_auto(GStrv) names = profile_op_names(p, labels);
     const struct profile_label *sites =
         profile_find_label(p, labels, profile_find_string(p, LABEL_SITES));
 
-    if (!path)
+    if (!*names)
         return NULL;
     GArray *frames = g_array_new(FALSE, FALSE, sizeof(struct op_frame));
-    g_auto(GStrv) names = op_path_split(profile_string(p, path->text));
     const char *site = sites && placement == OP_FRAMES_SITE ? profile_string(p, sites->text) : "";
 
     for (char **name = names; *name && placement != OP_FRAMES_NONE; name++) {

@@ -28,6 +28,7 @@
 
 #define FRAME_OP_PREFIX "[op] "
 #define FRAME_INCOMPLETE_PREFIX "[incomplete: "
+#define FRAME_NONE "[no frames]" /* stands for an empty stack */
 #define MAPPING_KERNEL_PREFIX "[kernel"
 
 enum op_frames {
@@ -47,8 +48,14 @@ void op_path_append(GString *path, const char *name);
 /* The names in an op_path, outermost first. Free with g_strfreev(). */
 char **op_path_split(const char *path);
 
+/*
+ * The ops that a set of labels names, outermost first: its op_path, or else its op alone, as
+ * another program may write it. Never NULL. Free with g_strfreev().
+ */
+char **profile_op_names(const profile *p, uint32_t labels);
+
 /* Whether a location is a frame that stands for an op. */
 bool location_is_op(const profile *p, uint32_t location);
 
-/* Makes the op frames of every sample that has an op_path anew. Samples keep their numbers. */
+/* Makes the op frames of every sample that has an op anew. Samples keep their numbers. */
 void profile_place_ops(profile *p, enum op_frames placement);

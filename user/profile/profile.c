@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 profile *profile_new(void)
@@ -188,6 +189,33 @@ void profile_compact(profile *p)
     g_array_set_size(p->values, kept * types);
 }
 
+size_t profile_memory(const profile *p)
+{
+    return interner_memory(p->strings) + interner_memory(p->functions) +
+           interner_memory(p->locations) + interner_memory(p->stacks) +
+           interner_memory(p->label_sets) + p->sample_types->len * sizeof(struct value_type) +
+           p->comments->len * sizeof(string_id) +
+           p->mappings->len * sizeof(struct profile_mapping) +
+           p->samples->len * sizeof(struct profile_sample) + p->values->len * sizeof(int64_t);
+}
+
+int64_t profile_total(const profile *p, int sample_type)
+{
+    __int128_t total = 0;
+
+    for (guint i = 0; i < p->samples->len; i++)
+        total += profile_values(p, i)[sample_type];
+    return (int64_t)CLAMP(total, INT64_MIN, INT64_MAX);
+}
+
+int64_t unit_divisor(const char *unit)
+{
+    return strcmp(unit, UNIT_THOUSANDTHS) == 0  ? 1000
+           : strcmp(unit, UNIT_MILLIONTHS) == 0 ? 1000000
+           : strcmp(unit, UNIT_BILLIONTHS) == 0 ? 1000000000
+                                                : 1;
+}
+
 const uint32_t *profile_stack(const profile *p, uint32_t stack, size_t *count)
 {
     const uint32_t *locations = interner_get(p->stacks, stack, count);
@@ -223,4 +251,10 @@ const char *profile_location_name(const profile *p, uint32_t location)
         return "";
     return profile_string(p,
                           profile_function(p, found->line[found->line_count - 1].function)->name);
+}
+
+char *profile_label_value(const profile *p, const struct profile_label *label)
+{
+    return label->text ? g_strdup(profile_string(p, label->text))
+                       : g_strdup_printf("%" PRId64, label->number);
 }

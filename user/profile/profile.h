@@ -119,9 +119,34 @@ int64_t *profile_add_sample(profile *p, uint32_t stack, uint32_t labels);
 /* Adds up samples that have the same stack and labels. This renumbers the samples. */
 void profile_compact(profile *p);
 
+/* About how many bytes the profile holds. */
+size_t profile_memory(const profile *p);
+
+/* The sum of one sample type over all samples. It saturates. */
+int64_t profile_total(const profile *p, int sample_type);
+
+/*
+ * Weights with a fraction are kept as whole numbers of one of these units. Returns how many of a
+ * unit make 1: 1,000 for "thousandths", and 1 for any unit but these.
+ */
+#define UNIT_THOUSANDTHS "thousandths"
+#define UNIT_MILLIONTHS "millionths"
+#define UNIT_BILLIONTHS "billionths"
+int64_t unit_divisor(const char *unit);
+
 static inline const char *profile_string(const profile *p, string_id id)
 {
     return interner_get(p->strings, id, NULL);
+}
+
+static inline struct value_type *profile_sample_type(const profile *p, int index)
+{
+    return &g_array_index(p->sample_types, struct value_type, index);
+}
+
+static inline const char *profile_comment(const profile *p, size_t index)
+{
+    return profile_string(p, g_array_index(p->comments, string_id, index));
 }
 
 static inline struct profile_mapping *profile_mapping(const profile *p, uint32_t index)
@@ -156,3 +181,5 @@ const struct profile_label *profile_labels(const profile *p, uint32_t labels, si
 const struct profile_label *profile_find_label(const profile *p, uint32_t labels, string_id key);
 /* The name of the function that holds a location, or "". */
 const char *profile_location_name(const profile *p, uint32_t location);
+/* A label's value as people write it: the text, or the number. Free with g_free(). */
+char *profile_label_value(const profile *p, const struct profile_label *label);

@@ -1,0 +1,59 @@
+/* The options and the work that all commands that read profiles share: read, merge, filter. */
+#pragma once
+
+#include "cli/command.h"
+#include "profile/profile.h"
+
+typedef struct input input;
+
+input *input_new(void);
+void input_free(input *in);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(input, input_free)
+
+/* --op, --label, --thread, --function, --sample, --by and --max-size, for a cli_syntax. */
+const struct cli_option *input_options(input *in);
+
+/*
+ * Reads ("-" too), merges and filters, ready to be shown: every sample has a frame, every location
+ * a named line, and no sum of values overflows. Samples of one file are not added up, so several
+ * may have the same stack and labels; values may be 0 or negative; and the profile's tables may
+ * hold entries that no sample uses.
+ *
+ * No paths is a usage error. It is an error if the filters leave nothing, or if no sample has the
+ * label of --by. Facts about an op (profile/facts.h) are gone unless all its samples are left.
+ */
+profile *input_load(input *in, char **paths, int count, GError **error);
+
+enum input_flag {
+    INPUT_VERBATIM = 1,  /* leave frames and values as they are, to be written as pprof again */
+    INPUT_MAY_EMPTY = 2, /* the filters may leave nothing, and the label of --by may be missing */
+};
+
+/* For the loads that follow; a set of enum input_flag. */
+void input_set_flags(input *in, unsigned flags);
+
+/* The index of the type that --sample names, or of the default one; -1 on an error. */
+int input_sample_type(input *in, const profile *p, GError **error);
+
+/* The value of --by; "op" by default. */
+const char *input_group_key(input *in);
+
+/* The value of --op and of --function; NULL unless there is exactly one. */
+const char *input_op(input *in);
+const char *input_function(input *in);
+
+/* The value of --sample, or NULL. */
+const char *input_sample_name(input *in);
+
+/* The filters as they were typed, "--op parse --thread 7"; NULL if there is none. */
+const char *input_filters(input *in);
+
+/* The sum of a sample type in the last load, before the filters. */
+int64_t input_unfiltered_total(input *in, int sample_type);
+
+/* The value of --max-size in the last load, in bytes. */
+size_t input_limit(input *in);
+
+/* For a command that takes only --max-size. NULL gives the default. */
+#define INPUT_MAX_SIZE_HELP "refuse a file that unpacks to more than this (256M)"
+bool input_parse_limit(const char *text, size_t *limit, GError **error);

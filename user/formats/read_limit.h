@@ -1,0 +1,17 @@
+/* The bound on what reading one file may take, in bytes and in memory. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define DEFAULT_READ_LIMIT ((size_t)256 << 20)
+
+/* The memory that a decoded profile may take. The margin lets a small limit mean only bytes. */
+static inline size_t read_limit_memory(size_t limit)
+{
+    return limit + ((size_t)32 << 20);
+}
+
+/* Each sets *error and is false. */
+bool fail_too_large(size_t limit, GError **error);
+bool fail_too_much_memory(size_t limit, GError **error);

@@ -1,0 +1,212 @@
+#include "profile/frames.h"
+
+#include "profile/ops.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* What becomes of a location. */
+struct change {
+    uint32_t location;
+    bool is_dropped;    /* with all that it calls */
+    bool drops_callees; /* but stays itself */
+};
+
+static string_id line_name(const profile *p, const struct profile_location *location, size_t line)
+{
+    return profile_function(p, location->line[line].function)->name;
+}
+
+/* Frames outside the first one that stays in full are never cut, or no stack might be left. */
+static uint32_t change_stack(profile *p, uint32_t stack, const struct change *changes,
+                             GArray *scratch)
+{
+    size_t count;
+    const uint32_t *old = profile_stack(p, stack, &count);
+    uint32_t *new = (uint32_t *)g_array_set_size(scratch, (guint)count + 1)->data;
+    size_t leaf = count;
+
+    if (count == 0) {
+        new[0] = profile_add_named_location(p, FRAME_NONE, NO_MAPPING);
+        return profile_add_stack(p, new, 1);
+    }
+    for (bool may_cut = false; leaf;) {
+        const struct change *change = &changes[old[leaf - 1]];
+
+        if (may_cut && change->is_dropped)
+            break;
+        new[--leaf] = change->location;
+        if (may_cut && change->drops_callees)
+            break;
+        may_cut |= !change->is_dropped && !change->drops_callees;
+    }
+    return profile_add_stack(p, new + leaf, count - leaf);
+}
+
+static void change_stacks(profile *p, const struct change *changes)
+{
+    g_autoptr(GArray) scratch = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    uint32_t count = interner_count(p->stacks);
+    g_autofree uint32_t *changed = g_new(uint32_t, count);
+
+    for (uint32_t i = 0; i < count; i++)
+        changed[i] = change_stack(p, i, changes, scratch);
+    for (guint i = 0; i < p->samples->len; i++)
+        profile_sample(p, i)->stack = changed[profile_sample(p, i)->stack];
+}
+
+static string_id name_by_address(profile *p, const struct profile_location *location)
+{
+    const struct profile_mapping *mapping =
+        location->mapping == NO_MAPPING ? NULL : profile_mapping(p, location->mapping);
+    char name[300];
+
+    if (mapping && mapping->filename) {
+        const char *path = profile_string(p, mapping->filename);
+        const char *slash = strrchr(path, '/');
+
+        g_snprintf(name, sizeof name, "%.255s+0x%" PRIx64, slash ? slash + 1 : path,
+                   location->address - mapping->start + mapping->file_offset);
+    } else {
+        g_snprintf(name, sizeof name, "0x%" PRIx64, location->address);
+    }
+    return profile_add_string(p, name);
+}
+
+static uint32_t name_location(profile *p, uint32_t index)
+{
+    const struct profile_location *old = profile_location(p, index);
+    size_t named = 0;
+
+    while (named < old->line_count && line_name(p, old, named))
+        named++;
+    if (named && named == old->line_count)
+        return index;
+    struct profile_location head = *old;
+    head.line_count = MAX(old->line_count, 1);
+    g_autofree struct profile_line *lines = g_new0(struct profile_line, head.line_count);
+    for (size_t i = 0; i < head.line_count; i++) {
+        struct profile_function function = {0};
+
+        if (old->line_count) {
+            lines[i] = old->line[i];
+            function = *profile_function(p, lines[i].function);
+        }
+        if (!function.name)
+            function.name = function.system_name ? function.system_name : name_by_address(p, old);
+        lines[i].function = profile_add_function(p, &function);
+    }
+    return profile_add_location(p, &head, lines);
+}
+
+void profile_name_frames(profile *p)
+{
+    uint32_t count = interner_count(p->locations), empty;
+    g_autofree struct change *changes = g_new0(struct change, count);
+    bool is_needed = interner_find(p->stacks, "", 0, &empty);
+
+    for (uint32_t i = 0; i < count; i++) {
+        changes[i].location = name_location(p, i);
+        is_needed |= changes[i].location != i;
+    }
+    if (is_needed)
+        change_stacks(p, changes);
+}
+
+static GRegex *whole_name_pattern(const profile *p, string_id pattern)
+{
+    /* The limit keeps a pattern from a stranger's file from taking forever. */
+    g_autofree char *whole =
+        g_strdup_printf("(*LIMIT_MATCH=10000)^(%s)$", profile_string(p, pattern));
+
+    return pattern ? g_regex_new(whole, 0, 0, NULL) : NULL;
+}
+
+/* Patterns are written for names without their parameters. */
+static bool name_matches(const GRegex *pattern, const char *name)
+{
+    const char *end = name += *name == '.';
+
+    while ((end = strchrnul(end, '('))[0] &&
+           (g_str_has_prefix(end, "(anonymous namespace)") ||
+            (end - name >= 8 && g_str_has_prefix(end - 8, "operator()"))))
+        end++;
+    return pattern && g_regex_match_full(pattern, name, end - name, 0, 0, NULL, NULL);
+}
+
+static struct change drop_lines(profile *p, uint32_t index, const bool *is_dropped)
+{
+    const struct profile_location *old = profile_location(p, index);
+    struct profile_location head = *old;
+    size_t first = old->line_count;
+
+    while (first && !is_dropped[old->line[first - 1].function])
+        first--;
+    if (first == 0 || first == old->line_count)
+        return (struct change){index, .is_dropped = first != 0};
+    head.line_count -= first;
+    return (struct change){profile_add_location(p, &head, old->line + first),
+                           .drops_callees = true};
+}
+
+void profile_drop_frames(profile *p)
+{
+    g_autoptr(GRegex) drop = whole_name_pattern(p, p->drop_frames);
+    g_autoptr(GRegex) keep = whole_name_pattern(p, p->keep_frames);
+    uint32_t count = interner_count(p->locations);
+
+    if (!drop || (p->keep_frames && !keep))
+        return;
+    g_autofree bool *is_dropped = g_new(bool, interner_count(p->functions));
+    for (uint32_t i = 0; i < interner_count(p->functions); i++) {
+        const char *name = profile_string(p, profile_function(p, i)->name);
+        is_dropped[i] = *name && name_matches(drop, name) && !name_matches(keep, name);
+    }
+    g_autofree struct change *changes = g_new(struct change, count);
+    for (uint32_t i = 0; i < count; i++)
+        changes[i] = drop_lines(p, i, is_dropped);
+    change_stacks(p, changes);
+}
+
+void profile_place_label(profile *p, const char *key)
+{
+    g_autoptr(GArray) scratch = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    string_id id = profile_find_string(p, key);
+
+    for (guint i = 0; i < p->samples->len; i++) {
+        struct profile_sample *sample = profile_sample(p, i);
+        const struct profile_label *label = profile_find_label(p, sample->labels, id);
+        size_t count;
+
+        if (!label)
+            continue;
+        g_autofree char *value = profile_label_value(p, label);
+        g_autofree char *name = g_strdup_printf("[%s] %s", key, value);
+        uint32_t frame = profile_add_named_location(p, name, NO_MAPPING);
+        const uint32_t *old = profile_stack(p, sample->stack, &count);
+
+        g_array_set_size(scratch, 0);
+        for (size_t j = 0; j < count; j++)
+            if (old[j] != frame)
+                g_array_append_val(scratch, old[j]);
+        g_array_append_val(scratch, frame);
+        sample->stack = profile_add_stack(p, (uint32_t *)scratch->data, scratch->len);
+    }
+}
+
+double profile_count_frames(const profile *p)
+{
+    g_autofree uint32_t *lines = g_new(uint32_t, interner_count(p->locations));
+    double frames = 0;
+
+    for (uint32_t i = 0; i < interner_count(p->locations); i++)
+        lines[i] = (uint32_t)profile_location(p, i)->line_count;
+    for (uint32_t i = 0; i < interner_count(p->stacks); i++) {
+        size_t count;
+        const uint32_t *locations = profile_stack(p, i, &count);
+
+        while (count--)
+            frames += lines[locations[count]];
+    }
+    return frames;
+}

@@ -1,0 +1,19 @@
+/* Changes to a profile's stacks as a whole. Samples keep their numbers. */
+#pragma once
+
+#include "profile/profile.h"
+
+/*
+ * Gives every sample a frame and every frame a name, as our own profiles have them: the system
+ * name, else FILE+0xOFFSET, else the address.
+ */
+void profile_name_frames(profile *p);
+
+/* Cuts stacks where the profile's drop_frames and keep_frames say, as pprof does to show it. */
+void profile_drop_frames(profile *p);
+
+/* Gives each sample that has the label an outermost frame "[KEY] VALUE", unless it has it. */
+void profile_place_label(profile *p, const char *key);
+
+/* How many frames, inlined ones included, the distinct stacks have in all. */
+double profile_count_frames(const profile *p);
