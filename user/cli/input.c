@@ -158,7 +158,7 @@ static bool check_group_key(input *in, const profile *p, GError **error)
                 keys);
 }
 
-static bool apply_filters(input *in, profile *p, GError **error)
+bool input_apply_filters(input *in, profile *p, GError **error)
 {
     bool may_empty = in->flags & INPUT_MAY_EMPTY;
 
@@ -173,7 +173,7 @@ static bool apply_filters(input *in, profile *p, GError **error)
     return fail(error, "%s", why);
 }
 
-profile *input_load(input *in, char **paths, int count, GError **error)
+profile *input_load_unfiltered(input *in, char **paths, int count, GError **error)
 {
     if (count < 1) {
         (void)fail_usage(error, "name a profile to read, or - for standard input");
@@ -182,10 +182,16 @@ profile *input_load(input *in, char **paths, int count, GError **error)
     g_autoptr(profile) p =
         check_options(in, error) ? read_and_merge(in, paths, count, error) : NULL;
 
-    if (!p || (!(in->flags & INPUT_VERBATIM) && !prepare_to_show(in, p, error)) ||
-        !apply_filters(in, p, error))
+    if (!p || (!(in->flags & INPUT_VERBATIM) && !prepare_to_show(in, p, error)))
         return NULL;
     return g_steal_pointer(&p);
+}
+
+profile *input_load(input *in, char **paths, int count, GError **error)
+{
+    g_autoptr(profile) p = input_load_unfiltered(in, paths, count, error);
+
+    return p && input_apply_filters(in, p, error) ? g_steal_pointer(&p) : NULL;
 }
 
 int input_sample_type(input *in, const profile *p, GError **error)

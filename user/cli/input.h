@@ -24,6 +24,10 @@ const struct cli_option *input_options(input *in);
  */
 profile *input_load(input *in, char **paths, int count, GError **error);
 
+/* The two halves of input_load(), for a command that also looks at the whole. */
+profile *input_load_unfiltered(input *in, char **paths, int count, GError **error);
+bool input_apply_filters(input *in, profile *p, GError **error);
+
 enum input_flag {
     INPUT_VERBATIM = 1,  /* leave frames and values as they are, to be written as pprof again */
     INPUT_MAY_EMPTY = 2, /* the filters may leave nothing, and the label of --by may be missing */

@@ -2,7 +2,9 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "formats/folded_read.h"
 #include "formats/gzip.h"
+#include "formats/lines.h"
 #include "formats/pprof_read.h"
 
 #include <errno.h>
@@ -93,10 +95,11 @@ profile *source_decode(GBytes *content, struct source_options options, struct so
     }
     if (!refuse_other_formats(bytes, error))
         return NULL;
-    bool is_folded = !pprof_is_likely(bytes);
+    bool is_folded = lines_have_mark(bytes) || !pprof_is_likely(bytes);
     if (kind)
         *kind = (struct source_kind){is_gzip, is_folded};
-    return pprof_decode(bytes, options.limit, options.strict, error);
+    return is_folded ? folded_decode(bytes, options.limit, error)
+                     : pprof_decode(bytes, options.limit, options.strict, error);
 }
 
 static GBytes *read_path(const char *path, size_t limit, GError **error)

@@ -1,0 +1,103 @@
+#include "formats/lines.h"
+
+#include "base/error.h"
+
+#include <string.h>
+
+static const char *marked_encoding(GBytes *content)
+{
+    static const struct {
+        const char *mark;
+        size_t size;
+        const char *encoding;
+    } marks[] = {
+        {"\xef\xbb\xbf", 3, "UTF-8"},    {"\xff\xfe\0\0", 4, "UTF-32LE"},
+        {"\0\0\xfe\xff", 4, "UTF-32BE"}, {"\xff\xfe", 2, "UTF-16LE"},
+        {"\xfe\xff", 2, "UTF-16BE"},
+    };
+    gsize size;
+    const char *data = g_bytes_get_data(content, &size);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+        if (size >= marks[i].size && memcmp(data, marks[i].mark, marks[i].size) == 0)
+            return marks[i].encoding;
+    return NULL;
+}
+
+bool lines_have_mark(GBytes *content)
+{
+    return marked_encoding(content) != NULL;
+}
+
+/* Separators, digits and line ends are ASCII in any language, so one half has many more zeros. */
+static const char *unmarked_encoding(const char *data, size_t size)
+{
+    size_t start = MIN(size, 4096);
+    size_t zeros[2] = {0};
+
+    for (size_t i = 0; i < start; i++)
+        zeros[i % 2] += !data[i];
+    if (size % 2 == 0 && zeros[1] > 4 * zeros[0] + start / 16 + 1)
+        return "UTF-16LE";
+    return size % 2 == 0 && zeros[0] > 4 * zeros[1] + start / 16 + 1 ? "UTF-16BE" : "UTF-8";
+}
+
+GBytes *lines_to_utf8(GBytes *content, GError **error)
+{
+    gsize size, taken = 0, made;
+    const char *data = g_bytes_get_data(content, &size);
+    const char *encoding = marked_encoding(content);
+
+    if (!encoding)
+        encoding = unmarked_encoding(data, size);
+    if (strcmp(encoding, "UTF-8") == 0)
+        return g_bytes_ref(content);
+    g_autofree char *text = g_convert(data, (gssize)size, "UTF-8", encoding, &taken, &made, NULL);
+    if (!text || taken < size)
+        return fail_null(error,
+                         "it starts as %s text, but is not that at byte %zu; save it as UTF-8",
+                         encoding, taken);
+    return g_bytes_new_take(g_steal_pointer(&text), made);
+}
+
+struct lines lines_of(GBytes *text)
+{
+    gsize size;
+    const char *data = g_bytes_get_data(text, &size);
+
+    return (struct lines){data, size ? data + size : data};
+}
+
+bool lines_next(struct lines *lines, const char **line, size_t *size)
+{
+    const char *at = *line = lines->at;
+
+    if (at == lines->end)
+        return false;
+    while (at < lines->end && *at != '\n' && *at != '\r')
+        at++;
+    *size = (size_t)(at - *line);
+    /* Text that was converted twice has CR CR LF. */
+    if (lines->end - at > 2 && memcmp(at, "\r\r\n", 3) == 0)
+        at++;
+    if (lines->end - at > 1 && memcmp(at, "\r\n", 2) == 0)
+        at++;
+    lines->at = at + (at < lines->end);
+    lines->number++;
+    return true;
+}
+
+void lines_mend(GString *out, const char *line, size_t size)
+{
+    g_string_truncate(out, 0);
+    if (g_utf8_validate_len(line, size, NULL)) {
+        g_string_append_len(out, line, (gssize)size);
+        return;
+    }
+    g_autofree char *text =
+        g_convert(line, (gssize)size, "UTF-8", "WINDOWS-1252", NULL, NULL, NULL);
+    if (text)
+        g_string_append(out, text);
+    for (size_t i = 0; !text && i < size; i++)
+        g_string_append_unichar(out, (unsigned char)line[i]);
+}
