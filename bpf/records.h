@@ -82,6 +82,8 @@ enum rule_kind {
     RULE_CHAIN,  /* no unwind data: try the chain of frame pointers */
     RULE_SIGNAL, /* the interrupted registers are on the stack */
     RULE_ENTRY,  /* a thread's entry point */
+    RULE_TRACED, /* as RULE_SP, but read from the instructions, for want of unwind data */
+    RULE_NONE,   /* there is no way to the caller */
 };
 
 struct unwind_rule {
@@ -156,6 +158,7 @@ enum stack_end {
 
 #define FRAME_RETURN 1  /* pc is a return address minus one */
 #define FRAME_CHAINED 2 /* found through a frame pointer, with no unwind data to vouch for it */
+#define FRAME_TRACED 4  /* found by a RULE_TRACED */
 
 struct user_frame {
     __u64 pc;

@@ -7,7 +7,7 @@
 #include "walk.h"
 
 /* Up to here the loader starts a stack afresh, so that it has every register to unwind with. */
-#define MAX_RESTART_DISTANCE (32 * 1024)
+#define MAX_RESTART_DISTANCE (MAX_STACK_COPY / 2)
 
 __noinline int append_slot(__s32 offset)
 {
@@ -115,7 +115,9 @@ static __always_inline void append_kernel_stack(struct scratch *scratch, void *c
 static __always_inline void hand_over(struct scratch *scratch)
 {
     struct sample_record *sample = &scratch->sample;
-    bool restart = scratch->cursor.sp - scratch->saved.sp <= MAX_RESTART_DISTANCE;
+    /* Code that a signal has interrupted may have its frame address in any register. */
+    bool restart = scratch->cursor.sp - scratch->saved.sp <= MAX_RESTART_DISTANCE ||
+                   !(scratch->cursor.flags & FRAME_RETURN);
 
     if (restart) {
         scratch->used -= (__u64)(sample->frame_count - 1) * (sizeof(struct user_frame) / 8);
