@@ -47,17 +47,22 @@ int text_width(const char *text)
     return width;
 }
 
+const char *text_fit(const char *text, int width)
+{
+    for (; *text && char_width(text) <= width; text = g_utf8_next_char(text))
+        width -= char_width(text);
+    return text;
+}
+
 void text_append_cell(GString *out, const char *text, int width)
 {
     g_autofree char *printable = text_printable(text);
-    bool cut = text_width(printable) > width;
-    const char *end = printable;
-    int used = cut && width > 0;
+    bool cut = *text_fit(printable, width) != '\0';
+    size_t start = out->len;
 
-    for (; *end && used + char_width(end) <= width; end = g_utf8_next_char(end))
-        used += char_width(end);
-    g_string_append_len(out, printable, end - printable);
-    g_string_append_printf(out, "%s%*s", cut && width > 0 ? "…" : "", MAX(width - used, 0), "");
+    g_string_append_len(out, printable, text_fit(printable, width - cut) - printable);
+    g_string_append(out, cut && width > 0 ? "…" : "");
+    g_string_append_printf(out, "%*s", MAX(width - text_width(out->str + start), 0), "");
 }
 
 char *text_count(int64_t count)

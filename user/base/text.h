@@ -10,6 +10,9 @@ char *text_printable(const char *text);
 /* How many terminal columns printable text takes. */
 int text_width(const char *text);
 
+/* The end of as much printable text as fits in `width` columns. */
+const char *text_fit(const char *text, int width);
+
 /* Appends text made printable, then padded or cut (with an ellipsis) to exactly `width` columns. */
 void text_append_cell(GString *out, const char *text, int width);
 

@@ -92,13 +92,14 @@ void opscope_count_slow_v1(opscope_id id, uint64_t n)
 {
     /* After a search in vain, this many calls go uncounted before the next: searching is slow. */
     static __thread uint32_t backoff __attribute__((tls_model("initial-exec")));
+    static __thread struct abi_block *held __attribute__((tls_model("initial-exec")));
     const struct registry *registry = opscope_registry_();
     uint32_t limit = LEAST_LIMIT;
 
     if (id > ABI_MAX_NAMES || !registry->shared)
         return;
     while (limit <= id)
-        limit *= 4;
+        limit *= 2;
     struct abi_block *block = backoff ? NULL : claim_block(registry, limit);
     uint64_t offset = block ? block->offset : 0;
     if (offset < registry->names_end || offset + limit * sizeof(uint64_t) > registry->size) {
@@ -106,6 +107,11 @@ void opscope_count_slow_v1(opscope_id id, uint64_t n)
         __atomic_fetch_add(&registry->shared->uncounted, 1, __ATOMIC_RELAXED);
         return;
     }
+    /* A block that was outgrown can serve another thread. After a fork, it is still the parent's.
+     */
+    if (held && opscope_slot_v1.count_limit)
+        pthread_mutex_unlock(lock_of(held));
+    held = block;
     opscope_slot_v1.counts = (uint64_t *)((char *)registry->shared + offset);
     opscope_slot_v1.count_limit = limit;
     OPSCOPE_STORE_(opscope_slot_v1.counts[id], OPSCOPE_LOAD_(opscope_slot_v1.counts[id]) + n);

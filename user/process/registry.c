@@ -1,7 +1,11 @@
 #include "process/registry.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "lib/abi.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
 
 struct registry {
     int references;
@@ -54,6 +58,16 @@ bool registry_is_shared(const registry *names)
 int registry_fd(const registry *names)
 {
     return names->fd;
+}
+
+int64_t registry_birth(const registry *names)
+{
+    struct statx status;
+
+    if (statx(names->fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) != 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return 0;
+    return status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
 }
 
 static struct op_name *read_name(const registry *names, enum abi_table table, uint32_t number)

@@ -24,6 +24,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(registry, registry_unref)
 /* Whether anyone but the caller holds a reference. */
 bool registry_is_shared(const registry *names);
 int registry_fd(const registry *names);
+/* When it was made, by CLOCK_REALTIME_COARSE; 0 if the kernel does not say. */
+int64_t registry_birth(const registry *names);
 
 /* Valid UTF-8, borrowed from the registry. NULL for an id that was never given out, or is damaged.
  */

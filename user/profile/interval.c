@@ -2,13 +2,19 @@
 
 #include <math.h>
 
+static const double z = 1.959964;
+
 struct interval share_interval(double hits, double total)
 {
-    const double z = 1.959964;
-
     if (total <= 0)
         return (struct interval){0, 1};
     double centre = (hits + z * z / 2) / (total + z * z);
     double spread = z * sqrt(fmax(hits * (total - hits), 0) / total + z * z / 4) / (total + z * z);
     return (struct interval){fmax(centre - spread, 0), fmin(centre + spread, 1)};
+}
+
+bool counts_too_close(double a, double b)
+{
+    /* Less one, for continuity: with few samples the test would otherwise be too sure. */
+    return fabs(a - b) - 1 < z * sqrt(a + b);
 }

@@ -1,0 +1,39 @@
+/* One sample type of a profile: its total, how to write its values, and how sure its shares are. */
+#pragma once
+
+#include "profile/interval.h"
+#include "profile/profile.h"
+
+#define TYPE_SAMPLES "samples"
+#define TYPE_CPU "cpu"
+#define TYPE_WALL "wall"
+
+struct measure {
+    int index; /* of the sample type; -1 if the profile has none such, and then all values are 0 */
+    const char *type;
+    const char *unit;
+    int64_t total;   /* of the magnitudes, so no sum of values overflows */
+    int64_t samples; /* how many timer samples the total rests on; 0 if it is no such estimate */
+};
+
+/* The strings are borrowed from the profile. Fails if the total does not fit 63 bits. */
+bool measure_init(struct measure *m, const profile *p, int index, GError **error);
+
+static inline int64_t measure_of(const struct measure *m, const profile *p, size_t sample)
+{
+    return m->index < 0 ? 0 : profile_values(p, sample)[m->index];
+}
+
+double measure_share(const struct measure *m, int64_t value);
+
+/* Of the share. Only if m->samples. */
+struct interval measure_interval(const struct measure *m, int64_t value);
+
+/* Whether sampling error alone could have put these two in either order, at 95%. */
+bool measure_too_close(const struct measure *m, int64_t a, int64_t b);
+
+/* Nanoseconds in one unit; 0 if it is not a time. */
+double measure_nanoseconds(const struct measure *m);
+
+/* "1.25 s", "3.50 MiB", "12,345" */
+char *measure_text(const struct measure *m, int64_t value);
