@@ -1,0 +1,81 @@
+opscope(1)
+
+# NAME
+
+opscope - say which of a program's own operations its time went to
+
+# SYNOPSIS
+
+*opscope* _COMMAND_ [_OPTION_]... [_ARGUMENT_]...
+
+*opscope* *--help* | *--version*
+
+# DESCRIPTION
+
+A stack says which code ran, but not what it ran on. A program that uses
+*opscope*(3) names its operations ("ops"), such as a rule, a query or an
+opcode. *opscope* samples the current op from BPF together with the kernel and
+native stacks, and writes labelled pprof. A program without the library gets a
+plain native profile.
+
+Commands that sample need root. Those that read profiles do not.
+
+# COMMANDS
+
+@COMMANDS@
+# FILES
+
+The extension of an output picks its format, and *--format* overrides it. Input
+is recognised by its content. *-* is standard input or output.
+
+_.pb.gz_, _.pprof_
+	pprof, compressed. It holds all that the other commands need.
+
+_.pb_
+	pprof, not compressed.
+
+_.folded_
+	One line for each stack.
+
+_.html_, _.svg_
+	A flame graph.
+
+_.pftrace_
+	A timeline for Perfetto. Only *record* can write one.
+
+The systemd unit _opscope@NAME.service_ records the service _NAME_ for as long
+as it is enabled, into _/var/lib/opscope/NAME_. Its settings are in
+_/etc/opscope/NAME.conf_.
+
+# ENVIRONMENT
+
+*OPSCOPE_PUSH_USER*, *OPSCOPE_PUSH_PASSWORD*
+	Basic authentication for a Pyroscope server.
+
+*OPSCOPE_PUSH_TOKEN*
+	A bearer token for it.
+
+*OPSCOPE_PUSH_TENANT*
+	The tenant there. None of these four is passed on to a launched command.
+
+# EXIT STATUS
+
+*0*
+	Success.
+
+*1*
+	A failure.
+
+*2*
+	A usage error.
+
+*3*
+	*diff --fail-above* was tripped.
+
+With a launched command, the status is the command's own once the profile has
+been written.
+
+# SEE ALSO
+
+*opscope*(3), and the manual in _share/doc/opscope_ under the prefix that
+opscope was installed to.

@@ -1,0 +1,153 @@
+opscope(3)
+
+# NAME
+
+opscope, opscope_register, opscope_register_label, opscope_enter,
+opscope_leave, opscope_switch, opscope_count, opscope_save, opscope_restore -
+name a program's operations for the profiler
+
+# SYNOPSIS
+
+```
+#include <opscope.h>
+
+opscope_id opscope_register(const char *name);
+opscope_id opscope_register_label(const char *key, const char *value);
+
+opscope_token opscope_enter(opscope_id id);
+void opscope_leave(opscope_token token);
+void opscope_switch(opscope_id id);
+void opscope_count(opscope_id id, uint64_t n);
+
+void opscope_save(opscope_context *context);
+void opscope_restore(const opscope_context *context);
+
+OPSCOPE(id);
+OPSCOPE_NAMED("literal");
+OPSCOPE_COUNTED(id);
+OPSCOPE_KEEP(variable);
+```
+
+For C99 and C++11 or later. Link with *-lopscope*, or use *pkg-config opscope*
+or CMake's *find_package(opscope)*.
+
+# DESCRIPTION
+
+Each thread has a stack of open operations ("ops") and labels, which
+*opscope*(1) reads with every sample. The library needs libc alone, starts no
+thread, installs no signal handler, never prints and never aborts. It works the
+same with no profiler around.
+
+*opscope_register*()
+	Gives the id of an op. The name is copied. The same name always gives the
+	same id, in forked children too.
+
+*opscope_register_label*()
+	Gives the id of a label such as tenant=acme, to enter and leave like an op.
+	Of two open labels with one key, the inner one counts. The keys op, op_path,
+	thread_name, pid, tid and state, and those that start with "opscope." or
+	"pprof::", are reserved.
+
+*opscope_enter*()
+	Opens an op or label inside those already open.
+
+*opscope_leave*()
+	Closes what the token's enter opened, and all that is still open inside it.
+
+*opscope_switch*()
+	Replaces the innermost op, as an interpreter's loop would. With none open,
+	it sets one until the next switch.
+
+*opscope_count*()
+	Adds _n_ calls, rows or bytes to an op's exact count.
+
+*opscope_save*(), *opscope_restore*()
+	Copy the calling thread's open ops and labels, and put such a copy in their
+	place on any thread: for pools and coroutines. A zeroed _opscope_context_
+	has none open.
+
+Enter, leave, switch and count are inline. The library also exports them, for
+callers through a foreign-function interface.
+
+# MACROS
+
+*OPSCOPE*(_id_)
+	Opens an op or label until the end of the block, C++ exceptions included.
+
+*OPSCOPE_NAMED*(_"literal"_)
+	The same, registering the name on first use.
+
+*OPSCOPE_COUNTED*(_id_)
+	The same as *OPSCOPE*, and counts one call.
+
+*OPSCOPE_KEEP*(_variable_)
+	Compilers move work that touches no memory across an op's edges. Naming an
+	input after the enter, or a result before the leave, keeps the work on it
+	inside the op, at no cost.
+
+*OPSCOPE_DISABLE*
+	Define it to compile all of this to nothing; no library is needed then. It
+	is defined by itself on systems other than Linux.
+
+*OPSCOPE_NO_INLINE*
+	Define it to call the exported functions in place of the inline ones.
+
+# RETURN VALUE
+
+No function fails in a way that a caller must handle: any id that registering
+returns may be entered. The id 0 is neither an op nor a label.
+
+# ATTRIBUTES
+
+All functions are thread-safe. Enter, leave, switch, save and restore are also
+async-signal-safe; registering and counting are not.
+
+# LIMITS
+
+A process may have 65,535 ops, and as many label values. Further names share one
+id, shown as "[too many ops]". A name is cut to 255 bytes, between UTF-8
+characters.
+
+A profile shows the outer *OPSCOPE_MAX_DEPTH* (32) open ops and labels and the
+innermost one, and marks any gap.
+
+The library uses initial-exec thread-local storage. glibc can load it with
+*dlopen*(3), but musl cannot.
+
+# EXAMPLES
+
+```
+#include <opscope.h>
+
+static unsigned long collatz(unsigned long n)
+{
+    unsigned long steps = 0;
+
+    OPSCOPE_NAMED("collatz");
+    OPSCOPE_KEEP(n);
+    for (; n > 1; steps++)
+        n = n % 2 ? 3 * n + 1 : n / 2;
+    OPSCOPE_KEEP(steps);
+    return steps;
+}
+
+int main(void)
+{
+    unsigned long steps = 0;
+
+    for (unsigned long n = 1; n < 1000000; n++)
+        steps += collatz(n);
+    return steps == 0;
+}
+```
+
+Then:
+
+```
+cc -O2 example.c $(pkg-config --cflags --libs opscope)
+sudo opscope record -- ./a.out
+```
+
+# SEE ALSO
+
+*opscope*(1)

@@ -1,0 +1,100 @@
+# shellcheck shell=bash
+# Completion for opscope. Commands and options come from its --help, so they are never out of date.
+
+_opscope_offer() {
+    mapfile -t COMPREPLY < <(compgen "$@" -- "$current")
+}
+
+_opscope_files() {
+    compopt -o filenames 2>/dev/null
+    _opscope_offer "${1:--f}"
+}
+
+# Each spelling of each option on a line, followed by the name of its value if it takes one.
+_opscope_options() {
+    "$program" "$command" --help 2>/dev/null | sed -nE '/^Options:/,$ {
+        s/^  (-.), (--\S+)( \S+)?.*/\1\3\n\2\3/p
+        s/^      (--\S+)( \S+)?.*/\1\2/p
+    }'
+}
+
+_opscope_value() {
+    local pids
+    case "$command $1 $2" in
+    *' --unwind '*) _opscope_offer -W 'tables copy fp' ;;
+    *' --op-frames '*) _opscope_offer -W 'root site none' ;;
+    *' --sample '*) _opscope_offer -W 'samples cpu wall' ;;
+    *' --by '*) _opscope_offer -W 'op thread_name state pid tid' ;;
+    'record --format '*) _opscope_offer -W 'pprof pb folded html svg pftrace' ;;
+    *' --format '*) _opscope_offer -W 'pprof pb folded html svg' ;;
+    *' --cgroup '*)
+        current=${current:-/sys/fs/cgroup/}
+        _opscope_files -d
+        ;;
+    *' PID'*)
+        pids=(/proc/[0-9]*)
+        _opscope_offer -W "${pids[*]#/proc/}"
+        ;;
+    *DIR*) _opscope_files -d ;;
+    *FILE* | *PATH* | *OUT*) _opscope_files ;;
+    esac
+}
+
+# The words from index $1 on are a command to launch.
+_opscope_launched() {
+    if declare -F _command_offset >/dev/null; then
+        _command_offset "$1"
+    elif (($1 == COMP_CWORD)); then
+        _opscope_offer -c
+    else
+        _opscope_files
+    fi
+}
+
+_opscope() {
+    local program=${1/#\~\//$HOME/} command=${COMP_WORDS[1]} current=${COMP_WORDS[COMP_CWORD]}
+    local i word value pending=
+    local -A value_of=()
+
+    COMPREPLY=()
+    if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
+        _opscope_offer -W "--help --version $("$program" --help 2>/dev/null |
+            sed -n '/^Commands:/,/^$/s/^  \(\S*\).*/\1/p')"
+        return
+    fi
+    while read -r word value; do
+        value_of[$word]=$value
+    done < <(_opscope_options)
+
+    # Bash makes words of the = and : inside an argument.
+    for ((i = 2; i < COMP_CWORD; i++)); do
+        word=${COMP_WORDS[i]}
+        if [[ $word == [=:] ]]; then
+            pending=${pending:-rest}
+        elif [[ $pending ]]; then
+            pending=
+        elif [[ $command == record && $word == -- ]]; then
+            _opscope_launched $((i + 1))
+            return
+        elif [[ $word == -* ]]; then
+            pending=${value_of[$word]:+$word}
+        elif [[ $command == record ]]; then
+            _opscope_launched $i
+            return
+        fi
+    done
+
+    if [[ $pending ]]; then
+        current=${current#=}
+        _opscope_value "$pending" "${value_of[$pending]-}"
+    elif [[ $current == -* || $command == top || $command == doctor ||
+        ($command == record && ! $current) ]]; then
+        _opscope_offer -W "${!value_of[*]}"
+    elif [[ $command == record ]]; then
+        _opscope_launched "$COMP_CWORD"
+    else
+        _opscope_files
+    fi
+}
+
+complete -F _opscope opscope
