@@ -1,11 +1,14 @@
 #include "cli/output.h"
 
 #include "base/error.h"
+#include "formats/folded_write.h"
 #include "formats/gzip.h"
 #include "formats/pprof_write.h"
+#include "views/flame.h"
 
 #include <string.h>
 
+#define LARGEST_FOLDED ((size_t)2 << 30)
 #define NO_TIMELINE                                                                                \
     "a profile has no timestamps, so only 'opscope record -o FILE.pftrace' can write a Perfetto "  \
     "timeline; Perfetto also opens a .pb.gz, as a flame graph"
@@ -15,9 +18,8 @@ static const struct {
     const char *extension;
     enum output_format format;
 } known[] = {
-    {".pb.gz", OUTPUT_PPROF_GZIP},
-    {".pprof", OUTPUT_PPROF_GZIP},
-    {".pb", OUTPUT_PPROF},
+    {".pb.gz", OUTPUT_PPROF_GZIP}, {".pprof", OUTPUT_PPROF_GZIP}, {".pb", OUTPUT_PPROF},
+    {".folded", OUTPUT_FOLDED},    {".html", OUTPUT_HTML},        {".svg", OUTPUT_SVG},
     {".pftrace", OUTPUT_PFTRACE},
 };
 
@@ -63,10 +65,30 @@ const char *output_extension(enum output_format format)
     return known[index].extension;
 }
 
+static GBytes *render_folded(const profile *p, GError **error)
+{
+    if (folded_size(p) > LARGEST_FOLDED)
+        return fail_null(
+            error,
+            "as folded stacks, the profile would take more than 2 GiB; filter it, or write pprof");
+    return folded_encode(p, profile_find_sample_type(p, NULL));
+}
+
+static GBytes *render_flame(const profile *p, enum flame_format format, GError **error)
+{
+    struct flame_options options = {.format = format, .op_frames = flame_op_frames_of(p)};
+
+    return flame_render(p, &options, error);
+}
+
 GBytes *output_render(const profile *p, enum output_format format, GError **error)
 {
     if (format == OUTPUT_PFTRACE)
         return fail_null(error, NO_TIMELINE);
+    if (format == OUTPUT_FOLDED)
+        return render_folded(p, error);
+    if (format == OUTPUT_HTML || format == OUTPUT_SVG)
+        return render_flame(p, format == OUTPUT_SVG ? FLAME_SVG : FLAME_HTML, error);
     g_autoptr(GBytes) encoded = pprof_encode(p);
 
     return format == OUTPUT_PPROF ? g_steal_pointer(&encoded) : gzip_compress(encoded);

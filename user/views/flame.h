@@ -20,7 +20,8 @@ struct flame_options {
     enum flame_format format;
     const char *title;       /* NULL: the name of the main program */
     const char *sample_type; /* NULL: the default one */
-    const char *group_key;   /* a label whose values stand in for the ops; NULL: the ops */
+    const char *group_key;   /* a label to draw at the root and to list; NULL: the ops */
+    const char *filters;     /* to be shown, as they were typed; or NULL */
     enum op_frames op_frames;
     enum flame_time time;
     /* For a comparison: how many runs were merged into each side, which shows their mean. */

@@ -1,0 +1,89 @@
+/* opscope flame */
+#include "cli/input.h"
+#include "cli/output.h"
+#include "formats/destination.h"
+#include "views/flame.h"
+
+#include <string.h>
+
+#define DEFAULT_PAGE "opscope.html"
+
+static const char introduction[] =
+    "Usage: opscope flame [OPTION]... FILE... -o OUT\n"
+    "Draws profiles as a flame graph: a page that works offline (.html), or a picture (.svg).\n"
+    "\n"
+    "  opscope flame opscope.pb.gz -o flame.html\n"
+    "  opscope flame --op-frames site --op parse opscope.pb.gz -o parse.svg\n"
+    "  opscope flame --show waiting wall.pb.gz -o waits.html\n";
+
+static bool parse_time(const char *text, enum flame_time *time, GError **error)
+{
+    *time = strcmp(text, "cpu") == 0       ? FLAME_CPU
+            : strcmp(text, "waiting") == 0 ? FLAME_WAITING
+                                           : FLAME_BOTH;
+    return *time != FLAME_BOTH || strcmp(text, "both") == 0 ||
+           fail_usage(error, "--show cannot be '%s'; use cpu, waiting or both", text);
+}
+
+static bool choose_format(const char *path, const char *name, enum flame_format *format,
+                          GError **error)
+{
+    enum output_format chosen;
+
+    if (!output_choose_format(path, name, OUTPUT_HTML, &chosen, error))
+        return false;
+    *format = chosen == OUTPUT_SVG ? FLAME_SVG : FLAME_HTML;
+    return chosen == OUTPUT_SVG || chosen == OUTPUT_HTML ||
+           fail_usage(error, "a flame graph is .html or .svg; 'opscope convert' writes %s",
+                      output_extension(chosen));
+}
+
+static bool draw(input *in, char **paths, int count, struct flame_options options,
+                 const char *output, GError **error)
+{
+    g_autoptr(profile) p = input_load(in, paths, count, error);
+
+    if (!p || input_sample_type(in, p, error) < 0)
+        return false;
+    g_autofree char *file = g_path_get_basename(paths[0]);
+    bool names_program = p->mappings->len && profile_mapping(p, 0)->filename;
+
+    if (!options.title && !names_program && count == 1 && strcmp(file, "-") != 0)
+        options.title = file;
+    options.sample_type = input_sample_name(in);
+    options.group_key = input_group_key(in);
+    options.filters = input_filters(in);
+    g_autoptr(GBytes) content = flame_render(p, &options, error);
+    return content && destination_save(output, content, false, error);
+}
+
+static int run(int argc, char **argv, GError **error)
+{
+    g_autoptr(input) in = input_new();
+    struct flame_options options = {0};
+    const char *output = NULL, *format = NULL, *op_frames = "root", *time = "both";
+    const struct cli_option own[] = {
+        {"output", 'o', "FILE", "where to write (" DEFAULT_PAGE ")", .text = &output},
+        {"format", 0, "NAME", "html or svg, whatever the extension", .text = &format},
+        {"op-frames", 0, "WHERE", "ops as frames: root (default), site or none",
+         .text = &op_frames},
+        {"show", 0, "TIME", "of wall time: cpu, waiting or both (default)", .text = &time},
+        {"title", 0, "TEXT", "the heading (the program's name)", .text = &options.title},
+        {NULL},
+    };
+    struct cli_syntax syntax = {introduction,
+                                (const struct cli_option *[]){own, input_options(in), NULL}};
+    int operand = cli_parse(argc, argv, &syntax, error);
+    const char *path = output ? output : g_strcmp0(format, "svg") ? DEFAULT_PAGE : "opscope.svg";
+
+    if (operand < 0 || !op_frames_parse(op_frames, &options.op_frames, error) ||
+        !parse_time(time, &options.time, error) ||
+        !choose_format(path, format, &options.format, error) || !destination_check(path, error) ||
+        !draw(in, argv + operand, argc - operand, options, path, error))
+        return 1;
+    if (!output)
+        cli_note("wrote %s; open it in a browser", path);
+    return 0;
+}
+
+COMMAND("flame", 50, "draw a flame graph, as a page or a picture", run);

@@ -1,0 +1,244 @@
+/* Draws a tree on a canvas that is only as large as the part on the screen. */
+/* global Kind */
+/* exported Graph, Palette */
+
+const ROW_HEIGHT = 20;
+const NARROWEST = 0.75; // in pixels; narrower frames are drawn together, as one box
+const NARROWEST_LABELLED = 28;
+
+/** @typedef {{fill: string, ink: string}} Paint */
+
+/** The colours that the style sheet gives frames. */
+class Palette {
+  constructor() {
+    const style = getComputedStyle(document.documentElement);
+    this.text = style.getPropertyValue("--text");
+    /** @type {Record<string, number[]>} */
+    this.colours = {};
+    for (const name of [...Object.keys(Kind), "match", "same", "more", "less"])
+      this.colours[name] = style.getPropertyValue(`--frame-${name}`).trim().split(" ").map(Number);
+  }
+
+  /** @param {number} hue @param {number} saturation @param {number} lightness @returns {Paint} */
+  static paint(hue, saturation, lightness) {
+    const isDark = lightness < (hue > 215 && hue < 340 ? 65 : hue > 20 && hue < 200 ? 40 : 52);
+    return { fill: `hsl(${hue}, ${saturation}%, ${lightness}%)`, ink: isDark ? "#fff" : "#17130e" };
+  }
+
+  /** Neighbours differ a little, by their names. @param {string} colour @param {string} name */
+  named(colour, name = "") {
+    const [hue, saturation, lightness] = this.colours[colour];
+    let hash = 0;
+    for (let i = Math.max(0, name.length - 40); i < name.length; i++)
+      hash = (hash * 31 + name.charCodeAt(i)) % 1009;
+    const [turn, lift] = name ? [hash % 9 - 4, hash % 7 - 3] : [0, 0];
+    return Palette.paint(hue + turn, saturation, lightness + lift);
+  }
+
+  /** Full colour for what has doubled or halved. @param {number} before @param {number} after */
+  change(before, after) {
+    const strength = Math.min(1, 2 * Math.abs(after - before) / Math.max(after, before)) ** 0.7;
+    const same = this.colours.same;
+    const full = this.colours[after > before ? "more" : "less"];
+    if (!(strength > 0.05))
+      return this.named("same");
+    return Palette.paint(full[0], same[1] + (full[1] - same[1]) * Math.sqrt(strength),
+      same[2] + (full[2] - same[2]) * strength);
+  }
+}
+
+/**
+ * @typedef {object} Box
+ * @property {TreeNode} node
+ * @property {number} x
+ * @property {number} width
+ * @property {TreeNode[] | null} crowd if the box stands for narrow frames: those, `node` first
+ *
+ * @typedef {object} Scene
+ * @property {Tree} tree
+ * @property {TreeNode} zoom
+ * @property {Search | null} search
+ * @property {boolean} isIcicle
+ * @property {(node: TreeNode) => Paint} paintOf
+ * @property {Palette} palette
+ */
+
+class Graph {
+  /** @param {HTMLCanvasElement} canvas @param {HTMLElement} extent @param {HTMLElement} scroller */
+  constructor(canvas, extent, scroller) {
+    this.canvas = canvas;
+    this.extent = extent;
+    this.scroller = scroller;
+    this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    /** @type {Scene | null} */
+    this.scene = null;
+    /** @type {Box[][]} */
+    this.levels = [];
+    this.height = 0;
+    /** @type {TreeNode | null} */
+    this.outlined = null;
+  }
+
+  /** The part on the screen keeps its distance from the root. @param {Scene} scene */
+  show(scene) {
+    const old = this.scene;
+    const fromRoot = old ? this.scrollFromRoot() : 0;
+    const isSameTree = old !== null && old.tree === scene.tree;
+    this.scene = scene;
+    this.layOut(scene);
+    // Zooming does not shrink the graph, or frames would move away from under the pointer.
+    this.height = Math.max(this.levels.length * ROW_HEIGHT, isSameTree ? this.height : 0);
+    this.canvas.style.height = "0";
+    this.extent.style.height = `${this.height}px`;
+    this.canvas.style.height = `${this.scroller.clientHeight}px`;
+    const kept = isSameTree ? fromRoot : 0;
+    this.scroller.scrollTop = scene.isIcicle ? kept : this.scrollRange() - kept;
+    if (!isSameTree || old.zoom !== scene.zoom)
+      this.reveal(scene.zoom);
+    this.draw();
+  }
+
+  scrollRange() {
+    return this.height - this.canvas.clientHeight;
+  }
+
+  scrollFromRoot() {
+    const top = this.scroller.scrollTop;
+    return this.scene && this.scene.isIcicle ? top : this.scrollRange() - top;
+  }
+
+  /** @param {Scene} scene */
+  layOut({ tree, zoom }) {
+    const width = this.extent.clientWidth;
+    this.levels = [];
+    if (!(zoom.width > 0))
+      return;
+    for (let node = /** @type {TreeNode | null} */ (zoom); node; node = node.parent)
+      this.levels[node.depth] = [{ node, x: 0, width, crowd: null }];
+    for (let depth = zoom.depth; depth < this.levels.length; depth++) {
+      const next = this.levels[depth].flatMap((box) =>
+        box.crowd ? [] : Graph.boxes(tree.children(box.node), box.x, width / zoom.width));
+      if (next.length)
+        this.levels.push(next);
+    }
+  }
+
+  /** @param {TreeNode[]} siblings @param {number} x @param {number} scale pixels for each unit */
+  static boxes(siblings, x, scale) {
+    /** @type {Box[]} */
+    const boxes = [];
+    for (const node of siblings) {
+      const width = node.width * scale;
+      if (width < NARROWEST) {
+        const crowd = siblings.slice(boxes.length);
+        const together = crowd.reduce((sum, member) => sum + member.width, 0) * scale;
+        boxes.push({ node, x, width: together, crowd });
+        break;
+      }
+      boxes.push({ node, x, width, crowd: null });
+      x += width;
+    }
+    return boxes;
+  }
+
+  /** From the top of the canvas. @param {number} depth */
+  top(depth) {
+    const isIcicle = this.scene && this.scene.isIcicle;
+    const offset = isIcicle ? depth * ROW_HEIGHT : this.height - (depth + 1) * ROW_HEIGHT;
+    return offset - Math.round(this.scroller.scrollTop);
+  }
+
+  /** @param {TreeNode} node */
+  reveal(node) {
+    const top = this.top(node.depth);
+    if (top < 0 || top + ROW_HEIGHT > this.canvas.clientHeight)
+      this.scroller.scrollTop += top - this.canvas.clientHeight / 2;
+  }
+
+  /** @param {MouseEvent} event */
+  boxAt(event) {
+    const bounds = this.canvas.getBoundingClientRect();
+    const x = event.clientX - bounds.left;
+    const y = event.clientY - bounds.top;
+    const level = this.levels.find((_, depth) =>
+      y >= this.top(depth) && y < this.top(depth) + ROW_HEIGHT);
+    return (level || []).find((box) => x >= box.x && x < box.x + box.width);
+  }
+
+  /** Its own, or that of the crowd that it is in. @param {TreeNode} node */
+  boxOf(node) {
+    return (this.levels[node.depth] || []).find((box) =>
+      box.crowd ? box.crowd.includes(node) : box.node === node);
+  }
+
+  /** @param {TreeNode | null} node */
+  outline(node) {
+    if (node !== this.outlined) {
+      this.outlined = node;
+      this.draw();
+    }
+  }
+
+  draw() {
+    const { canvas, context, scene } = this;
+    const height = canvas.clientHeight;
+    if (!scene)
+      return;
+    canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
+    canvas.height = Math.round(height * devicePixelRatio);
+    context.scale(devicePixelRatio, devicePixelRatio);
+    context.textBaseline = "middle";
+    context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+    this.levels.forEach((level, depth) => {
+      const top = this.top(depth);
+      if (top > -ROW_HEIGHT && top < height)
+        level.forEach((box) => this.drawBox(scene, box, top));
+    });
+    const box = this.outlined && this.boxOf(this.outlined);
+    if (box) {
+      context.globalAlpha = 1;
+      context.strokeStyle = scene.palette.text;
+      context.lineWidth = 2;
+      context.strokeRect(Math.round(box.x) + 1, this.top(box.node.depth) + 1,
+        Math.max(1, Math.round(box.width) - 3), ROW_HEIGHT - 3);
+    }
+  }
+
+  /** @param {Scene} scene @param {Box} box @param {number} top */
+  drawBox({ tree, zoom, search, palette, paintOf }, { node, x, width, crowd }, top) {
+    const context = this.context;
+    const isMatch = search !== null && (crowd ?
+      crowd.some((member) => search.widthIn(member, member.depth) > 0) : search.frames[node.frame]);
+    const paint = isMatch ? palette.named("match") : crowd ? palette.named("mark") : paintOf(node);
+    const isFaded = !isMatch && (search !== null || node.depth < zoom.depth);
+    const left = width < 3 ? x : Math.round(x);
+    context.globalAlpha = isFaded ? 0.35 : 1;
+    context.fillStyle = paint.fill;
+    context.fillRect(left, top, width < 3 ? Math.max(width, isMatch ? 1 : 0) :
+      Math.round(x + width) - left - 1, ROW_HEIGHT - 1);
+    if (width < NARROWEST_LABELLED)
+      return;
+    const name = crowd ? `${crowd.length.toLocaleString("en")} narrow frames` :
+      tree.profile.names[node.frame];
+    context.globalAlpha = isFaded ? 0.8 : 1;
+    context.fillStyle = isFaded ? palette.text : paint.ink;
+    context.fillText(this.fit(name, width - 9), left + 5, top + ROW_HEIGHT / 2);
+  }
+
+  /** @param {string} text @param {number} room in pixels */
+  fit(text, room) {
+    if (text.length < room && this.context.measureText(text).width <= room)
+      return text;
+    const letters = [...text.slice(0, room)];
+    const cut = (/** @type {number} */ count) => `${letters.slice(0, count).join("")}…`;
+    let fits = 0;
+    for (let tooMany = letters.length; tooMany - fits > 1;) {
+      const middle = (fits + tooMany) >> 1;
+      if (this.context.measureText(cut(middle)).width <= room)
+        fits = middle;
+      else
+        tooMany = middle;
+    }
+    return fits ? cut(fits) : "";
+  }
+}

@@ -1,0 +1,21 @@
+# The flame graph's page is built into the command, as lists of bytes that end in 0.
+
+PACKAGES += jansson
+PAGE_SCRIPTS := $(addprefix user/views/page/,model.js graph.js panels.js main.js)
+PAGE_PARTS := $(addprefix $(BUILD)/gen/page.,html.inc css.inc js.inc)
+GENERATED += $(PAGE_PARTS)
+
+$(BUILD)/gen/page.html.inc: user/views/page/page.html
+$(BUILD)/gen/page.css.inc: user/views/page/page.css
+$(BUILD)/gen/page.js.inc: $(PAGE_SCRIPTS)
+$(PAGE_PARTS):
+	@mkdir -p $(@D)
+	{ cat $^ | tr -d '\r' | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@
+
+# Debian's eslint needs Debian's modules, also under a node from elsewhere.
+.PHONY: lint-page
+lint: lint-page
+lint-page:
+	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPTS)
+	tsc --allowJs --checkJs --noEmit --strict --target es2020 --lib es2020,dom,dom.iterable \
+		--typeRoots user/views/page $(PAGE_SCRIPTS)
