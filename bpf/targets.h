@@ -52,28 +52,40 @@ static __always_inline void add_target(__u32 pid, const struct process_view *vie
         count->unfollowed++;
 }
 
+static struct process_view no_view;
+
+/* Whether the task is a target for where it runs, whoever its parent is. */
+static __always_inline bool is_in_scope(struct task_struct *task)
+{
+    return settings.scope == SCOPE_MACHINE ||
+           (settings.scope == SCOPE_CGROUP && is_in_cgroup(task));
+}
+
 /* NULL unless the task is being profiled. */
 static __always_inline struct process_view *view_of(struct task_struct *task, __u32 pid)
 {
-    if (pid == 0 || (settings.scope == SCOPE_CGROUP && !is_in_cgroup(task)))
+    bool is_by_place = settings.scope >= SCOPE_CGROUP;
+
+    if (pid == 0 || (is_by_place && !is_in_scope(task)))
         return NULL;
     struct process_view *view = bpf_map_lookup_elem(&targets, &pid);
 
-    if (!view && (task->flags & PF_EXITING))
-        return bpf_map_lookup_elem(&exiting, &pid);
-    if (!view && settings.scope >= SCOPE_CGROUP) {
-        struct process_view blank = {};
-        add_target(pid, &blank);
-        view = bpf_map_lookup_elem(&targets, &pid);
-    }
-    return view && !(view->flags & VIEW_DORMANT) ? view : NULL;
+    if (view)
+        return view->flags & VIEW_DORMANT ? NULL : view;
+    if (!is_by_place)
+        return task->flags & PF_EXITING ? bpf_map_lookup_elem(&exiting, &pid) : NULL;
+    /* Nothing would remove the entry of a process whose exit has been seen already. */
+    if (!(task->flags & PF_EXITING))
+        add_target(pid, &no_view);
+    return &no_view;
 }
 
+/* The loader must look at a new program while it is there; an exit can wait. */
 static __always_inline void send_process_record(enum record_kind kind, __u32 pid, __u32 tid)
 {
     struct process_record record = {{kind, 0, bpf_ktime_get_ns()}, pid, tid};
 
-    send(&record, sizeof record, true);
+    send(&record, sizeof record, kind != RECORD_EXIT);
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -87,10 +99,13 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 
     /* The PID may have been a target's before. */
     bpf_map_delete_elem(&exiting, &pid);
-    if (view && pid && settings.scope != SCOPE_PROCESSES)
+    bpf_map_delete_elem(&targets, &pid);
+    if (!pid || settings.scope == SCOPE_PROCESSES)
+        return 0;
+    if (view)
         add_target(pid, view);
-    else
-        bpf_map_delete_elem(&targets, &pid);
+    else if (is_in_scope(child))
+        add_target(pid, &no_view);
     return 0;
 }
 
@@ -113,12 +128,11 @@ int BPF_PROG(on_exit, struct task_struct *task)
     if (task->signal->live.counter != 0)
         return 0;
     __u32 pid = pid_of(task);
-    struct process_view blank = {};
     struct process_view *view = bpf_map_lookup_elem(&targets, &pid);
 
     if (view) {
         if (!(view->flags & VIEW_DORMANT))
-            bpf_map_update_elem(&exiting, &pid, &blank, BPF_ANY);
+            bpf_map_update_elem(&exiting, &pid, &no_view, BPF_ANY);
         bpf_map_delete_elem(&targets, &pid);
         send_process_record(RECORD_EXIT, pid, tid_of(task));
     }

@@ -1,7 +1,11 @@
 """The workloads that tests of processes steer, and what those tests ask of a profile."""
+import contextlib
 import re
+import signal
+import tempfile
 
-from harness import assert_share, workload
+from harness import assert_share, recording, workload
+from profiles import Profile
 
 SHARES = {"small": 0.2, "medium": 0.3, "large": 0.5}
 
@@ -26,6 +30,40 @@ def release(process, times=1):
 def await_ready(process, times=1):
     for _ in range(times):
         assert process.stdout.readline() == "ready\n"
+
+
+@contextlib.contextmanager
+def stopped(loader, really=True):
+    """The loader hears of all that happens in the block only afterwards."""
+    if really:
+        loader.send_signal(signal.SIGSTOP)
+    yield
+    loader.send_signal(signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def attached(*arguments):
+    """A recording in the background, for finish()."""
+    with tempfile.NamedTemporaryFile(suffix=".pb.gz") as file, \
+            recording(*arguments, "-o", file.name) as loader:
+        loader.output = file.name
+        yield loader
+
+
+def finish(loader, interrupt=False):
+    """Waits for a recording's end, and returns its profile, with what was printed as .stderr."""
+    if interrupt:
+        loader.send_signal(signal.SIGINT)
+    stderr = loader.communicate(timeout=120)[1]
+    assert loader.returncode == 0, stderr
+    profile = Profile(loader.output)
+    profile.stderr = stderr
+    return profile
+
+
+def seen_names(profile):
+    """Of frames, ops and threads."""
+    return {name for s in profile.samples for name in (*s.frames, s.op, s.labels["thread_name"])}
 
 
 def assert_worked(profile, name, least=30, op=None, pid=None):

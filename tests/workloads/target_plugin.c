@@ -6,6 +6,11 @@ void plugin(long steps);
 #ifndef NAME
 #define NAME inside
 #endif
+#define QUOTED(name) #name
+#define TEXT(name) QUOTED(name)
+
+/* A build id does not depend on the names of local functions. */
+const char plugin_name[16] = TEXT(NAME);
 
 static FRAME void NAME(long steps)
 {

@@ -1,5 +1,7 @@
 #include "capture/cpu_events.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <string.h>
@@ -13,6 +15,7 @@
 #define PAGE ((size_t)4096)
 #define RING_SIZE (64 * PAGE)
 #define LONGEST_RECORD (PAGE + 128) /* a mapping with a path of PATH_MAX */
+#define COARSEST_CLOCK_US 11000     /* with no usable TSC, perf counts in jiffies */
 
 struct cpu_events {
     int timer;
@@ -108,15 +111,23 @@ int cpu_events_fd(const cpu_events *events)
     return events->changes;
 }
 
-bool cpu_events_are_alive(cpu_events *events)
+static uint64_t time_enabled(const cpu_events *events)
 {
     struct {
         uint64_t count, enabled;
-    } first, second;
+    } values;
 
-    return read(events->changes, &first, sizeof first) == sizeof first &&
-           read(events->changes, &second, sizeof second) == sizeof second &&
-           second.enabled > first.enabled;
+    return read(events->changes, &values, sizeof values) == sizeof values ? values.enabled : 0;
+}
+
+bool cpu_events_are_alive(cpu_events *events)
+{
+    uint64_t before = time_enabled(events);
+
+    if (time_enabled(events) > before)
+        return true;
+    g_usleep(COARSEST_CLOCK_US);
+    return time_enabled(events) > before;
 }
 
 static void copy_out(const cpu_events *events, uint64_t position, void *to, size_t size)
@@ -151,7 +162,7 @@ static bool parse(const union perf_record *record, struct change *change)
             .file_offset = record->map.file_offset,
             .device = makedev(record->map.major, record->map.minor),
             .inode = record->map.inode,
-            .path = change->pid ? g_strndup(record->map.path, PAGE) : NULL,
+            .path = change->pid ? procfs_trim_path(g_strndup(record->map.path, PAGE)) : NULL,
             .is_code = true,
         };
         return change->pid != 0;
@@ -160,7 +171,7 @@ static bool parse(const union perf_record *record, struct change *change)
     }
 }
 
-void cpu_events_read(cpu_events *events, int64_t now, void (*take)(void *context, struct change *),
+void cpu_events_read(cpu_events *events, void (*take)(void *context, struct change *),
                      void *context)
 {
     uint64_t head = __atomic_load_n(&events->ring->data_head, __ATOMIC_ACQUIRE);
@@ -182,11 +193,11 @@ void cpu_events_read(cpu_events *events, int64_t now, void (*take)(void *context
     }
     __atomic_store_n(&events->ring->data_tail, head, __ATOMIC_SEQ_CST);
 
-    /* The kernel would own up to a loss only with its next record, after the samples that it hurt.
-     */
+    /* The kernel owns up to a loss only with its next record, after the samples that it hurt. */
     if (__atomic_load_n(&events->ring->data_head, __ATOMIC_SEQ_CST) - start >
         RING_SIZE - LONGEST_RECORD) {
-        struct change lost = {.kind = CHANGE_LOST, .time = events->last_change, .until = now};
+        struct change lost = {
+            .kind = CHANGE_LOST, .time = events->last_change, .until = kernel_now()};
         take(context, g_memdup2(&lost, sizeof lost));
     }
 }

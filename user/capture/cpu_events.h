@@ -17,8 +17,8 @@ int cpu_events_fd(const cpu_events *events);
 /* False once the CPU has been offline: its events do not come back with it. */
 bool cpu_events_are_alive(cpu_events *events);
 
-/* Hands over the changes since the last call. `now` is the time on the kernel's clock. */
-void cpu_events_read(cpu_events *events, int64_t now, void (*take)(void *context, struct change *),
+/* Hands over the changes since the last call. */
+void cpu_events_read(cpu_events *events, void (*take)(void *context, struct change *),
                      void *context);
 
 void change_free(struct change *change);

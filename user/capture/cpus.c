@@ -9,6 +9,9 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+/* While the loader works through a backlog of samples, the changes must not overflow. */
+#define LONGEST_UNREAD (2 * MILLISECOND)
+
 struct cpus {
     int64_t period;
     int program_fd;
@@ -101,7 +104,7 @@ static void read_changes(cpus *all)
     all->read_at = kernel_now();
     for (int cpu = 0; cpu < all->count; cpu++)
         if (all->events[cpu])
-            cpu_events_read(all->events[cpu], all->read_at, queue_change, all);
+            cpu_events_read(all->events[cpu], queue_change, all);
 }
 
 unsigned cpus_refresh(cpus *all)
@@ -126,7 +129,7 @@ unsigned cpus_refresh(cpus *all)
 
 struct change *cpus_next_change(cpus *all, int64_t time)
 {
-    if (time >= all->read_at)
+    if (time >= all->read_at || kernel_now() - all->read_at > LONGEST_UNREAD)
         read_changes(all);
     if (g_sequence_is_empty(all->changes))
         return NULL;

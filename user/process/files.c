@@ -5,15 +5,21 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
 
 /* Unused files stay open up to this many: the next short-lived process will want them again. */
 #define KEPT_FILES 256
+/* Enough for the program headers and the build id. */
+#define HEADER_SIZE 1024
 
 struct files {
-    GHashTable *code;       /* by device and inode, which cannot be reused while we hold the file */
+    GHashTable *code;       /* by what stat says, which cannot be reused while we hold the file */
     GHashTable *registries; /* likewise */
     elf_file *vdso;
 };
@@ -60,56 +66,121 @@ static elf_file *copy_vdso(void)
     return NULL;
 }
 
-/* The mapping may have been split since, or replaced: look for what is left of it. */
-static int open_through_maps(uint32_t tid, const struct map_entry *wanted)
+static bool is_on(int fd, long file_system)
 {
-    g_autoptr(GArray) maps = procfs_maps(tid);
+    struct statfs status;
 
-    for (guint i = 0; maps && i < maps->len; i++) {
+    return fstatfs(fd, &status) == 0 && status.f_type == file_system;
+}
+
+/* An overlay may put the number of its layer in the high bits. */
+static bool has_inode(int fd, const struct map_entry *entry)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 &&
+           (status.st_ino == entry->inode || ((uint32_t)status.st_ino == (uint32_t)entry->inode &&
+                                              is_on(fd, OVERLAYFS_SUPER_MAGIC)));
+}
+
+static int open_mapped(uint32_t tid, const struct map_entry *range, const struct map_entry *wanted)
+{
+    g_auto(owned_fd) fd = procfs_open_mapped(tid, range->start, range->end);
+
+    return fd >= 0 && has_inode(fd, wanted) ? g_steal_fd(&fd) : -1;
+}
+
+static int open_through_process(uint32_t tid, const struct map_entry *wanted)
+{
+    int fd = open_mapped(tid, wanted, wanted);
+    /* The mapping may have been split since, or replaced: look for what is left of it. */
+    g_autoptr(GArray) maps = fd < 0 ? procfs_maps(tid) : NULL;
+
+    for (guint i = 0; fd < 0 && maps && i < maps->len; i++) {
         const struct map_entry *entry = &g_array_index(maps, struct map_entry, i);
-        if (entry->inode == wanted->inode && entry->device == wanted->device)
-            return procfs_open_mapped(tid, entry->start, entry->end);
+        if ((uint32_t)entry->inode == (uint32_t)wanted->inode &&
+            (entry->device == wanted->device || strcmp(entry->path, wanted->path) == 0))
+            fd = open_mapped(tid, entry, wanted);
     }
+    return fd;
+}
+
+/*
+ * Once the mapping is gone the path is only a hint, taken if it leads to the same file. On
+ * overlayfs and btrfs a mapping's device is not the one that stat gives, so there only the
+ * process's own root can vouch for it.
+ */
+static int open_in_root(int root_fd, bool is_own_root, const struct map_entry *entry)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
+    g_auto(owned_fd) fd = (int)syscall(SYS_openat2, root_fd, entry->path, &how, sizeof how);
+    struct stat status;
+
+    if (fd < 0 || !has_inode(fd, entry) || fstat(fd, &status) != 0)
+        return -1;
+    if (status.st_dev == entry->device ||
+        (is_own_root && (is_on(fd, OVERLAYFS_SUPER_MAGIC) || is_on(fd, BTRFS_SUPER_MAGIC))))
+        return fd_reopen_regular(g_steal_fd(&fd));
     return -1;
 }
 
-static int open_through_process(uint32_t tid, const struct map_entry *entry)
+static int open_through_path(const struct mapper *by, const struct map_entry *entry)
 {
-    g_auto(owned_fd) fd = procfs_open_mapped(tid, entry->start, entry->end);
-    struct stat status;
+    g_auto(owned_fd) its_root = by->tid ? procfs_open_root(by->tid) : -1;
+    g_auto(owned_fd) our_root = open("/", O_PATH | O_CLOEXEC);
+    int fd = open_in_root(its_root, true, entry);
 
-    /* The device is no help: stat and maps disagree about it on overlayfs and btrfs. */
-    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == entry->inode)
-        return g_steal_fd(&fd);
-    return open_through_maps(tid, entry);
+    if (fd < 0 && by->last_origin)
+        fd = open_in_root(by->last_origin->root_fd, true, entry);
+    return fd < 0 ? open_in_root(our_root, false, entry) : fd;
 }
 
-/* Once the mapping is gone the path is only a hint, taken if it leads to the same file. */
-static int open_through_path(uint32_t tid, const struct map_entry *entry)
+/* A time in the future is another machine's, or made up. */
+static bool is_since(struct timespec stamp, int64_t time)
 {
-    g_autofree char *inside = g_strdup_printf("/proc/%u/root%s", tid, entry->path);
-    g_auto(owned_fd) fd = open(tid ? inside : entry->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    struct stat status;
-
-    if (fd < 0 || fstat(fd, &status) != 0 || status.st_ino != entry->inode ||
-        status.st_dev != entry->device)
-        return -1;
-    return fd_reopen_regular(g_steal_fd(&fd));
+    return stamp.tv_sec <= clock_now(CLOCK_REALTIME) / SECOND && stamp.tv_sec >= time / SECOND &&
+           stamp.tv_sec * SECOND + stamp.tv_nsec > time;
 }
 
-/* The same inode may hold another build by now, copied over the first or made after deleting it. */
-static bool was_written_since(int fd, int64_t time)
+/*
+ * The same inode may hold another build by now, copied over the first or made after deleting it,
+ * and with any mtime. Only for a file in use, or just deleted, is a new ctime alone no sign of
+ * that.
+ */
+static bool is_as_mapped(int fd, int64_t mapped_at, bool is_still_mapped)
 {
     struct stat status;
 
-    return fstat(fd, &status) != 0 ||
-           (status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec > time &&
-            status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec > time &&
-            status.st_mtim.tv_sec <= clock_now(CLOCK_REALTIME) / SECOND);
+    return fstat(fd, &status) == 0 &&
+           (!is_since(status.st_ctim, mapped_at) ||
+            (!is_since(status.st_mtim, mapped_at) && (is_still_mapped || status.st_nlink == 0)));
 }
 
-elf_file *files_open_code(files *cache, uint32_t tid, const struct map_entry *entry,
-                          int64_t mapped_at, bool *opened)
+static elf_file *find_code(files *cache, uint64_t device, uint64_t inode)
+{
+    g_autofree char *key = identity(device, inode);
+    elf_file *file = g_hash_table_lookup(cache->code, key);
+
+    return file && !elf_file_was_rewritten(file) ? file : NULL;
+}
+
+/* Takes over the descriptor. Mappings of two files can have one device and inode; stat cannot. */
+static elf_file *add_code(files *cache, int fd, const char *path)
+{
+    g_auto(owned_fd) owned = fd;
+    struct stat status;
+
+    if (fstat(fd, &status) != 0)
+        return NULL;
+    elf_file *file = find_code(cache, status.st_dev, status.st_ino);
+    if (!file && (file = elf_file_new(g_steal_fd(&owned), path, NULL)))
+        g_hash_table_replace(cache->code, identity(status.st_dev, status.st_ino), file);
+    return file;
+}
+
+elf_file *files_open_code(files *cache, const struct mapper *by, const struct map_entry *entry,
+                          bool *opened)
 {
     *opened = true;
     if (strcmp(entry->path, VDSO_PATH) == 0 && entry->start > UINT32_MAX) {
@@ -119,22 +190,28 @@ elf_file *files_open_code(files *cache, uint32_t tid, const struct map_entry *en
     }
     if (entry->inode == 0)
         return NULL;
-
-    g_autofree char *key = identity(entry->device, entry->inode);
-    elf_file *file = g_hash_table_lookup(cache->code, key);
-    if (file && !elf_file_was_rewritten(file))
+    elf_file *file = find_code(cache, entry->device, entry->inode);
+    if (file && is_as_mapped(elf_file_fd(file), by->time, false))
         return elf_file_ref(file);
 
-    g_auto(owned_fd) fd = tid ? open_through_process(tid, entry) : -1;
-    if (fd < 0)
-        fd = open_through_path(tid, entry);
+    int fd = by->tid ? open_through_process(by->tid, entry) : -1;
+    bool is_still_mapped = fd >= 0;
+    fd = is_still_mapped ? fd : open_through_path(by, entry);
     *opened = fd >= 0;
-    file = *opened ? elf_file_new(g_steal_fd(&fd), entry->path, NULL) : NULL;
-    if (!file)
-        return NULL;
-    g_hash_table_replace(cache->code, g_steal_pointer(&key), file);
-    *opened = !was_written_since(elf_file_fd(file), mapped_at);
+    file = *opened ? add_code(cache, fd, entry->path) : NULL;
+    if (file)
+        *opened = is_as_mapped(elf_file_fd(file), by->time, is_still_mapped);
     return *opened ? elf_file_ref(file) : NULL;
+}
+
+bool files_is_covered(const elf_file *file, uint32_t tid, uint64_t header_address)
+{
+    char stored[HEADER_SIZE], mapped[HEADER_SIZE];
+
+    return is_on(elf_file_fd(file), OVERLAYFS_SUPER_MAGIC) &&
+           fd_read_at(elf_file_fd(file), stored, sizeof stored, 0) &&
+           procfs_read_memory(tid, header_address, mapped, sizeof mapped) &&
+           memcmp(stored, mapped, sizeof stored) != 0;
 }
 
 registry *files_open_registry(files *cache, uint32_t tid, uint64_t start, uint64_t size)

@@ -13,12 +13,25 @@ files *files_new(void);
 void files_free(files *cache);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(files, files_free)
 
+/* Who made a mapping, and when. */
+struct mapper {
+    uint32_t tid;              /* a thread that is alive, or 0 */
+    const origin *last_origin; /* the process's or an ancestor's, or NULL */
+    int64_t time;              /* CLOCK_REALTIME */
+};
+
 /*
- * A new reference to the very file that a mapping was made from, at `mapped_at` (CLOCK_REALTIME).
- * NULL if it is no ELF file, or cannot be had any more; `opened` tells which. `tid` may be 0.
+ * A new reference to the very file that a mapping was made from. NULL if it is no ELF file, or
+ * cannot be had any more; `opened` tells which.
  */
-elf_file *files_open_code(files *cache, uint32_t tid, const struct map_entry *entry,
-                          int64_t mapped_at, bool *opened);
+elf_file *files_open_code(files *cache, const struct mapper *by, const struct map_entry *entry,
+                          bool *opened);
+
+/*
+ * Writing to a file of an overlay's lower layer covers it with a copy. A process runs on with the
+ * original, but every way of opening it, map_files too, leads to the copy.
+ */
+bool files_is_covered(const elf_file *file, uint32_t tid, uint64_t header_address);
 
 /* A new reference to the registry that is mapped at that range, or NULL. */
 registry *files_open_registry(files *cache, uint32_t tid, uint64_t start, uint64_t size);

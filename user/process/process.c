@@ -44,7 +44,7 @@ process *process_new(uint32_t pid)
     return target;
 }
 
-process *process_fork(const process *parent, uint32_t pid)
+process *process_fork(process *parent, uint32_t pid)
 {
     process *child = process_new(pid);
 
@@ -59,6 +59,7 @@ process *process_fork(const process *parent, uint32_t pid)
         g_array_append_val(child->copies, copy);
     }
     child->executable = parent->executable ? g_ref_string_acquire(parent->executable) : NULL;
+    child->former = origin_ref(process_origin(parent) ? parent->origin : parent->former);
     child->needs_snapshot = parent->needs_snapshot;
     child->view_is_stale = parent->view_is_stale;
     child->layout_is_stale = parent->layout_is_stale;
@@ -66,12 +67,21 @@ process *process_fork(const process *parent, uint32_t pid)
     return child;
 }
 
+static void retire_origin(process *target)
+{
+    if (!target->origin)
+        return;
+    origin_unref(target->former);
+    target->former = g_steal_pointer(&target->origin);
+}
+
 void process_exec(process *target)
 {
     g_array_set_size(target->mappings, 0);
     g_array_set_size(target->copies, 0);
     g_clear_pointer(&target->executable, g_ref_string_release);
-    g_clear_pointer(&target->origin, origin_unref);
+    retire_origin(target);
+    target->checked_until = 0;
     target->tid = target->pid;
     target->needs_snapshot = false;
     target->view_is_stale = target->layout_is_stale = true;
@@ -82,6 +92,7 @@ void process_free(process *target)
     if (!target)
         return;
     process_exec(target);
+    origin_unref(target->former);
     g_array_unref(target->mappings);
     g_array_unref(target->copies);
     g_free(target);
@@ -185,6 +196,13 @@ static bool is_same_code(const struct mapping *a, const struct mapping *b)
            (a->file ? a->start - a->file_offset == b->start - b->file_offset : a->path == b->path);
 }
 
+static const struct mapping *find_same_code(const process *target, const struct mapping *wanted)
+{
+    const struct mapping *found = process_find(target, wanted->start);
+
+    return found && found->end >= wanted->end && is_same_code(found, wanted) ? found : NULL;
+}
+
 /* Takes in the neighbours that continue a mapping: a JIT may make thousands. */
 static void absorb_neighbours(process *target, struct mapping *mapping)
 {
@@ -201,9 +219,7 @@ static void absorb_neighbours(process *target, struct mapping *mapping)
 
 static void insert(process *target, struct mapping *mapping, int64_t time)
 {
-    const struct mapping *holder = process_find(target, mapping->start);
-
-    if (holder && holder->end >= mapping->end && is_same_code(holder, mapping)) {
+    if (find_same_code(target, mapping)) {
         add_copy(target, mapping);
         clear_mapping(mapping);
         return;
@@ -218,46 +234,114 @@ static void insert(process *target, struct mapping *mapping, int64_t time)
     add_copy(target, mapping);
 }
 
-static void map_entry(process *target, files *cache, uint32_t tid, const struct map_entry *entry,
-                      int64_t time)
+static struct mapping open_mapping(const process *target, files *cache, uint32_t tid,
+                                   const struct map_entry *entry, int64_t time)
 {
-    int64_t real_time = time + clock_now(CLOCK_REALTIME) - kernel_now();
+    struct mapper by = {tid, target->origin ? target->origin : target->former,
+                        time + clock_now(CLOCK_REALTIME) - kernel_now()};
     struct mapping mapping = {entry->start, entry->end, entry->file_offset};
     bool opened;
 
-    mapping.file = files_open_code(cache, tid, entry, real_time, &opened);
+    mapping.file = files_open_code(cache, &by, entry, &opened);
     mapping.is_lost = !opened;
     mapping.path = g_ref_string_new_intern(mapping.file || mapping.is_lost ? entry->path : "");
-    /* An exec maps the program before anything else. */
-    if (!target->executable)
-        target->executable = g_ref_string_acquire(mapping.path);
-    insert(target, &mapping, time);
+    return mapping;
 }
 
 void process_map(process *target, files *cache, const struct map_entry *entry, int64_t time)
 {
     uint32_t tid = entry->inode ? procfs_live_thread(target->pid, target->tid) : 0;
+    struct mapping mapping = open_mapping(target, cache, tid, entry, time);
 
-    map_entry(target, cache, tid, entry, time);
+    /* An exec maps the program before anything else. */
+    if (!target->executable)
+        target->executable = g_ref_string_acquire(mapping.path);
+    if (entry->inode)
+        target->checked_until = 0;
+    insert(target, &mapping, time);
 }
 
-bool process_snapshot(process *target, files *cache)
+static void add_present_code(process *snapshot, files *cache, const GArray *maps)
+{
+    const struct map_entry *header = NULL; /* the start of the file that these entries are of */
+
+    for (guint i = 0; i < maps->len; i++) {
+        const struct map_entry *entry = &g_array_index(maps, struct map_entry, i);
+
+        if (entry->inode && entry->file_offset == 0)
+            header = entry;
+        if (!entry->is_code || entry->start > INT64_MAX)
+            continue;
+        struct mapping mapping = open_mapping(snapshot, cache, snapshot->tid, entry, kernel_now());
+        if (mapping.file && header && header->inode == entry->inode &&
+            files_is_covered(mapping.file, snapshot->tid, header->start)) {
+            g_clear_pointer(&mapping.file, elf_file_unref);
+            mapping.is_lost = true;
+        }
+        insert(snapshot, &mapping, 0);
+    }
+}
+
+process *process_snapshot(const process *target, files *cache)
 {
     uint32_t tid = procfs_live_thread(target->pid, target->tid);
     g_autoptr(GArray) maps = tid ? procfs_maps(tid) : NULL;
     g_autofree char *executable = maps ? procfs_executable(tid) : NULL;
 
-    process_exec(target);
     if (!maps)
-        return false;
-    target->tid = tid;
-    target->executable = g_ref_string_new_intern(executable ? executable : "");
-    for (guint i = 0; i < maps->len; i++) {
-        const struct map_entry *entry = &g_array_index(maps, struct map_entry, i);
-        if (entry->is_code && entry->start <= INT64_MAX)
-            map_entry(target, cache, tid, entry, kernel_now());
+        return NULL;
+    process *snapshot = process_new(target->pid);
+    snapshot->tid = tid;
+    snapshot->executable = g_ref_string_new_intern(executable ? executable : "");
+    add_present_code(snapshot, cache, maps);
+    return snapshot;
+}
+
+void process_adopt(process *target, process *snapshot)
+{
+    process old = *target;
+
+    for (guint i = 0; i < snapshot->mappings->len; i++) {
+        struct mapping *mapping = mapping_at(snapshot, i);
+        const struct mapping *same = find_same_code(target, mapping);
+
+        if (same) {
+            mapping->is_wanted = same->is_wanted;
+            mapping->first_view = same->first_view;
+            mapping->replaced_at = same->replaced_at;
+        }
+    }
+    if (target->executable != snapshot->executable)
+        retire_origin(target);
+    target->tid = snapshot->tid;
+    target->mappings = snapshot->mappings;
+    target->copies = snapshot->copies;
+    target->executable = snapshot->executable;
+    snapshot->mappings = old.mappings;
+    snapshot->copies = old.copies;
+    snapshot->executable = old.executable;
+    target->needs_snapshot = false;
+    target->view_is_stale = target->layout_is_stale = true;
+}
+
+bool process_agrees_with(const process *target, const process *snapshot)
+{
+    for (guint i = 0; i < snapshot->mappings->len; i++) {
+        const struct mapping *mapping = mapping_at(snapshot, i);
+        const struct mapping *known = process_find(target, mapping->start);
+
+        if ((mapping->file || (known && known->file)) && !(known && is_same_code(known, mapping)))
+            return false;
     }
     return true;
+}
+
+bool process_swaps_files(const process *target)
+{
+    for (guint i = 0; i < target->mappings->len; i++)
+        if (mapping_at(target, i)->file && mapping_at(target, i)->replaced_at)
+            return true;
+    return false;
 }
 
 origin *process_origin(process *target)

@@ -44,18 +44,24 @@ typedef struct process {
     GArray *copies;   /* struct library_copy */
     char *executable; /* a GRefString; NULL if unknown */
     origin *origin;   /* NULL until process_origin() finds it */
+    origin *former;   /* from before the last exec or fork, or NULL: its files may be found there */
 
     /* For the caller's use; a fork copies them. */
     bool needs_snapshot;
     bool view_is_stale;
     bool layout_is_stale;
     struct process_view view;
+
+    /* Likewise, but a fork does not. */
     int64_t exited_at;
+    int64_t blind_until;   /* /proc says nothing sure of earlier times */
+    int64_t checked_until; /* the loss of changes that is_confirmed speaks of */
+    bool is_confirmed;
 } process;
 
 /* With nothing mapped. */
 process *process_new(uint32_t pid);
-process *process_fork(const process *parent, uint32_t pid);
+process *process_fork(process *parent, uint32_t pid);
 void process_free(process *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(process, process_free)
 
@@ -66,8 +72,17 @@ void process_exec(process *target);
 void process_map(process *target, files *cache, const struct map_entry *entry, int64_t time);
 void process_unmap(process *target, uint64_t start, uint64_t end);
 
-/* Takes the mappings as they are now from /proc. False if the process is gone. */
-bool process_snapshot(process *target, files *cache);
+/* The process as /proc shows it now; NULL if it is gone. */
+process *process_snapshot(const process *target, files *cache);
+
+/* Swaps mappings with a snapshot, but keeps the caller's notes on code that is the same. */
+void process_adopt(process *target, process *snapshot);
+
+/* Whether all the files in a snapshot are mapped just so in the target. */
+bool process_agrees_with(const process *target, const process *snapshot);
+
+/* Whether one file has been seen to take the place of another. */
+bool process_swaps_files(const process *target);
 
 /* Valid until the mappings change. */
 struct mapping *process_find(const process *target, uint64_t address);

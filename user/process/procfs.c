@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#define DELETED " (deleted)"
+
 static char *read_file(uint32_t tid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%u/%s", tid, name);
@@ -42,6 +44,13 @@ static void clear_entry(void *entry)
     g_free(((struct map_entry *)entry)->path);
 }
 
+char *procfs_trim_path(char *path)
+{
+    if (path && g_str_has_suffix(path, DELETED))
+        path[strlen(path) - strlen(DELETED)] = '\0';
+    return path;
+}
+
 /* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
 static struct map_entry parse_entry(char *at)
 {
@@ -49,12 +58,13 @@ static struct map_entry parse_entry(char *at)
 
     entry.start = strtoull(at, &at, 16);
     entry.end = strtoull(at + 1, &at, 16);
+    entry.is_read_only = at[1] == 'r' && at[2] == '-';
     entry.is_code = at[3] == 'x';
     entry.file_offset = strtoull(at + 5, &at, 16);
     unsigned major_number = (unsigned)strtoul(at, &at, 16);
     entry.device = makedev(major_number, (unsigned)strtoul(at + 1, &at, 16));
     entry.inode = strtoull(at, &at, 10);
-    entry.path = g_strdup(at + strspn(at, " "));
+    entry.path = procfs_trim_path(g_strdup(at + strspn(at, " ")));
     return entry;
 }
 
@@ -148,7 +158,12 @@ char *procfs_executable(uint32_t tid)
 {
     g_autofree char *link = g_strdup_printf("/proc/%u/exe", tid);
 
-    return g_file_read_link(link, NULL);
+    return procfs_trim_path(g_file_read_link(link, NULL));
+}
+
+int procfs_open_root(uint32_t tid)
+{
+    return open_file(tid, "root", O_PATH | O_DIRECTORY);
 }
 
 origin *procfs_origin(uint32_t pid, uint32_t tid)
@@ -164,7 +179,7 @@ origin *procfs_origin(uint32_t pid, uint32_t tid)
     if (status_number(status, "\nTgid:") != pid)
         return NULL;
     fields.own_pid = fields.own_pid ? fields.own_pid : pid;
-    fields.root_fd = open_file(tid, "root", O_PATH | O_DIRECTORY);
+    fields.root_fd = procfs_open_root(tid);
     return fields.root_fd < 0 ? NULL : origin_new(&fields);
 }
 

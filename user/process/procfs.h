@@ -17,7 +17,11 @@ struct map_entry {
     uint64_t inode; /* 0 for memory with no file */
     char *path;
     bool is_code;
+    bool is_read_only; /* only from /proc */
 };
+
+/* Cuts off what the kernel appends to the path of a deleted file. Returns its argument. */
+char *procfs_trim_path(char *path);
 
 /* An array of struct map_entry; NULL if the thread is gone. */
 GArray *procfs_maps(uint32_t tid);
@@ -33,6 +37,9 @@ GArray *procfs_descendants(const GArray *pids);
 
 /* The file that a process runs, or NULL. */
 char *procfs_executable(uint32_t tid);
+
+/* O_PATH; or -1. */
+int procfs_open_root(uint32_t tid);
 
 /* NULL if the thread is gone. */
 origin *procfs_origin(uint32_t pid, uint32_t tid);

@@ -12,6 +12,7 @@
 #define EXIT_GRACE SECOND
 /* The kernel does not report unmapping, so dead mappings pile up until a snapshot sheds them. */
 #define CROWDED_MAPPINGS 4096
+#define DESCENDANT_PASSES 4
 
 struct tracker {
     capture *source;
@@ -67,23 +68,58 @@ static process *find_or_add(tracker *all, uint32_t pid)
     return target;
 }
 
+struct rewind {
+    process *target;
+    process *snapshot;
+};
+
 static void undo_later_change(void *context, const struct change *change)
 {
-    process *target = context;
+    const struct rewind *rewind = context;
 
-    if (change->pid == target->pid && change->kind == CHANGE_MAP)
-        process_unmap(target, change->entry.start, change->entry.end);
-    else if (change->pid == target->pid)
-        process_exec(target);
+    if (change->kind == CHANGE_LOST)
+        rewind->target->blind_until = MAX(rewind->target->blind_until, change->until);
+    else if (change->pid == rewind->target->pid && change->kind == CHANGE_MAP)
+        process_unmap(rewind->snapshot, change->entry.start, change->entry.end);
+    else if (change->pid == rewind->target->pid)
+        process_exec(rewind->snapshot);
 }
 
-/* /proc shows the present; what has changed since the stream's moment must not be taken from it. */
-static bool snapshot(tracker *all, process *target)
+/* Until then, changes to the process may have gone unreported. */
+static int64_t doubt_ends(const tracker *all, const process *target)
 {
-    bool is_alive = process_snapshot(target, all->files);
+    return MAX(all->lost_until, target->blind_until);
+}
 
-    cpus_peek_changes(capture_cpus(all->source), undo_later_change, target);
-    return is_alive;
+/*
+ * /proc shows the present. What has changed since the stream's moment must not be taken from it,
+ * and nothing can be if some of those changes were lost. False if the process is gone.
+ */
+static bool take_snapshot(tracker *all, process *target, int64_t time)
+{
+    g_autoptr(process) snapshot = process_snapshot(target, all->files);
+
+    if (!snapshot)
+        return false;
+    cpus_peek_changes(capture_cpus(all->source), undo_later_change,
+                      &(struct rewind){target, snapshot});
+    if (time > doubt_ends(all, target))
+        process_adopt(target, snapshot);
+    return true;
+}
+
+/* Whether a process seems to have had no part in the changes that were lost. */
+static bool is_confirmed(tracker *all, process *target, bool has_same_stamp)
+{
+    if (target->checked_until != doubt_ends(all, target)) {
+        g_autoptr(process) snapshot = process_snapshot(target, all->files);
+
+        target->checked_until = doubt_ends(all, target);
+        /* A swap leaves the stamp alone, and a second one leaves no trace in /proc either. */
+        target->is_confirmed = !process_swaps_files(target) &&
+                               (snapshot ? process_agrees_with(target, snapshot) : has_same_stamp);
+    }
+    return target->is_confirmed;
 }
 
 struct question {
@@ -110,53 +146,71 @@ static bool is_outdated(void *context, uint32_t pid, uint64_t address)
     return question.is_outdated;
 }
 
-static void bring_up_to_date(tracker *all, process *target, bool code_changed)
+static void bring_up_to_date(tracker *all, process *target, int64_t time)
 {
-    if (target->needs_snapshot)
-        snapshot(all, target);
-    copies_update(target, all->files, code_changed, is_outdated, all);
+    if (target->needs_snapshot && time > doubt_ends(all, target))
+        take_snapshot(all, target, time);
+    if (!target->needs_snapshot)
+        copies_update(target, all->files, false, is_outdated, all);
 }
 
 bool tracker_attach(tracker *all, uint32_t pid, bool dormant, GError **error)
 {
     struct process_view view = {.flags = dormant ? VIEW_DORMANT : 0};
-    process *target = keep(all, process_new(pid));
+    process *target = find_or_add(all, pid);
+    int64_t now = kernel_now();
 
+    target->needs_snapshot = !dormant;
     if (!capture_add_target(all->source, pid, &view))
         return fail(error, "cannot follow process %u: there are too many", pid);
-    if (!dormant && !snapshot(all, target))
+    if (!dormant && !take_snapshot(all, target, now))
         return fail(error,
                     "cannot read the memory map of process %u; it has exited, is a kernel thread, "
                     "or needs CAP_SYS_PTRACE",
                     pid);
-    bring_up_to_date(all, target, false);
+    bring_up_to_date(all, target, now);
     return true;
+}
+
+unsigned tracker_attach_lazily(tracker *all, const GArray *pids)
+{
+    guint before = g_hash_table_size(all->processes);
+
+    for (guint i = 0; i < pids->len; i++)
+        if (capture_add_target(all->source, g_array_index(pids, uint32_t, i),
+                               &(struct process_view){0}))
+            find_or_add(all, g_array_index(pids, uint32_t, i));
+    return g_hash_table_size(all->processes) - before;
 }
 
 void tracker_attach_descendants(tracker *all, const GArray *pids)
 {
-    const struct process_view blank = {0};
-
-    /* BPF follows forks from the moment a process is added; the second pass finds those before. */
-    for (bool again = true, is_second = false; again; is_second = true) {
+    /* BPF follows forks from the moment a process is added; the next pass finds those before. */
+    for (int pass = 0; pass < DESCENDANT_PASSES; pass++) {
         g_autoptr(GArray) found = procfs_descendants(pids);
-        for (guint i = 0; i < found->len; i++)
-            if (capture_add_target(all->source, g_array_index(found, uint32_t, i), &blank))
-                find_or_add(all, g_array_index(found, uint32_t, i));
-        again = !is_second && found->len;
+        if (tracker_attach_lazily(all, found) == 0)
+            break;
     }
+}
+
+static process *parent_to_follow(tracker *all, uint32_t pid)
+{
+    if (all->scope == SCOPE_PROCESSES || pid == 0)
+        return NULL;
+    process *parent = all->scope == SCOPE_MACHINE ? find_or_add(all, pid) : tracker_find(all, pid);
+    return parent && !parent->exited_at ? parent : NULL;
 }
 
 static void apply_fork(tracker *all, const struct change *change)
 {
-    process *parent = all->scope == SCOPE_PROCESSES ? NULL : tracker_find(all, change->parent);
-    const process *earlier = tracker_find(all, change->pid);
+    process *parent = parent_to_follow(all, change->parent);
 
-    if (parent && !parent->exited_at) {
+    if (parent) {
         /* The child may be gone before we could ask it. */
-        bring_up_to_date(all, parent, false);
+        bring_up_to_date(all, parent, change->time);
         keep(all, process_fork(parent, change->pid));
-    } else if (earlier && earlier->exited_at) {
+    } else {
+        /* Whoever had this PID before is gone, whether we have heard so or not. */
         g_hash_table_remove(all->processes, GUINT_TO_POINTER(change->pid));
     }
 }
@@ -195,8 +249,7 @@ bool tracker_apply(tracker *all, const struct change *change)
             break;
         target->tid = change->tid;
         process_map(target, all->files, &change->entry, change->time);
-        /* BPF must stop using what no longer holds, and need not wait for a sample to hear of it.
-         */
+        /* BPF must stop using what no longer holds, without waiting for a sample. */
         if (target->view_is_stale && target->view.id)
             capture_set_view(all->source, target->pid, &(struct process_view){0});
         target->view.id = target->view_is_stale ? 0 : target->view.id;
@@ -213,6 +266,14 @@ void tracker_note_exec(tracker *all, const struct process_record *record)
         process_origin(target);
 }
 
+void tracker_note_join(tracker *all, const struct process_record *record)
+{
+    process *target = find_or_add(all, record->pid);
+
+    bring_up_to_date(all, target, (int64_t)record->header.time);
+    process_origin(target);
+}
+
 void tracker_note_exit(tracker *all, const struct process_record *record)
 {
     process *target = tracker_find(all, record->pid);
@@ -221,26 +282,37 @@ void tracker_note_exit(tracker *all, const struct process_record *record)
         target->exited_at = (int64_t)record->header.time;
 }
 
+/* Whether what we hold of a process that needs a snapshot will do for a sample. */
+static bool catch_up(tracker *all, process *target, int64_t time, bool code_changed)
+{
+    bool has_stamp = target->view.stamp.code_pages != 0;
+
+    if (time > doubt_ends(all, target) && !take_snapshot(all, target, time)) {
+        /* What we know of a process that has gone is the best that there will be. */
+        if (code_changed || process_swaps_files(target))
+            process_exec(target);
+        target->needs_snapshot = false;
+    }
+    return !target->needs_snapshot ||
+           (!(has_stamp && code_changed) && is_confirmed(all, target, !code_changed));
+}
+
 process *tracker_process_for(tracker *all, const struct sample_record *sample, bool *is_known)
 {
     process *target = find_or_add(all, sample->pid);
+    int64_t time = (int64_t)sample->header.time;
     bool code_changed = memcmp(&sample->stamp, &target->view.stamp, sizeof sample->stamp) != 0;
 
     *is_known = true;
     if (sample->frame_count == 0)
         return target;
     target->tid = sample->tid;
-    if (target->needs_snapshot && (int64_t)sample->header.time <= all->lost_until) {
-        *is_known = !code_changed;
-        return target;
+    *is_known = (!target->needs_snapshot || catch_up(all, target, time, code_changed)) &&
+                target->mappings->len > 0;
+    if (*is_known) {
+        copies_update(target, all->files, code_changed, is_outdated, all);
+        copies_expire(target, time);
     }
-    /* What we know of a process that has gone is the best that there will be. */
-    if (target->needs_snapshot && target->mappings->len && !code_changed &&
-        !procfs_live_thread(target->pid, target->tid))
-        target->needs_snapshot = false;
-    bring_up_to_date(all, target, code_changed);
-    copies_expire(target, (int64_t)sample->header.time);
-    *is_known = target->mappings->len > 0;
     return target;
 }
 

@@ -12,12 +12,15 @@ void tracker_free(tracker *all);
 
 /* Makes a running process a target. A dormant one is sampled only from its next exec. */
 bool tracker_attach(tracker *all, uint32_t pid, bool dormant, GError **error);
+/* Makes targets of processes (uint32_t), to be read when first needed. Returns how many are new. */
+unsigned tracker_attach_lazily(tracker *all, const GArray *pids);
 /* Makes targets of the descendants that these processes (uint32_t) have already. */
 void tracker_attach_descendants(tracker *all, const GArray *pids);
 
 /* True if it was a target that mapped code. */
 bool tracker_apply(tracker *all, const struct change *change);
 void tracker_note_exec(tracker *all, const struct process_record *record);
+void tracker_note_join(tracker *all, const struct process_record *record);
 void tracker_note_exit(tracker *all, const struct process_record *record);
 
 /*

@@ -1,0 +1,149 @@
+"""Machines that cannot record, and loaders that cannot keep up. More of these are in tests/vm."""
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import running, workload
+from targets import (actor, assert_shares, assert_within_verifier_budget, assert_worked,
+                     attached, await_ready, finish, plugin, release, stopped)
+
+BPFTOOL = next(Path("/usr/lib/linux-tools").glob("*/bpftool"), "/usr/sbin/bpftool")
+OVERFLOW = ["maps", 20000]  # a record of 88 bytes each, and a CPU has room for 256 KiB
+
+
+def after_mounting(mount):
+    return ["unshare", "--mount", "sh", "-ec", f'mount {mount}; exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize("wrapper, cause, remedy", [
+    (["setpriv", "--reuid=65534"], "needs root", "sudo"),
+    (["setpriv", "--bounding-set=-sys_admin,-bpf"], "lacks the capabilities", "CAP_BPF"),
+    (["unshare", "--map-root-user"], "user namespace", "from the host"),
+    (["setarch", "--uname-2.6"], "too old", "6.1 or later"),
+    (after_mounting("-t tmpfs none /sys/kernel/btf"), "no BTF", "CONFIG_DEBUG_INFO_BTF"),
+    (["unshare", "--pid", "--fork"], "another PID namespace", "mount -t proc"),
+], ids=["user", "capabilities", "user-namespace", "old-kernel", "btf", "proc"])
+def test_a_machine_that_cannot_record_gets_one_line(public, wrapper, cause, remedy):
+    result = harness.run(*wrapper, public / "opscope", "record", "-o", public / "out.pb.gz", "--",
+                         "touch", public / "ran", check=False)
+    [message] = result.stderr.splitlines()
+    assert result.returncode == 1 and cause in message and remedy in message
+    assert os.listdir(public) == ["opscope"]
+
+
+def read_fdinfo(pid):
+    """Without the descriptors that close meanwhile."""
+    return harness.run("sh", "-c", f"cat /proc/{pid}/fdinfo/*", check=False).stdout
+
+
+def test_the_programs_load_within_a_quarter_of_the_verifiers_budget():
+    with running(actor("alpha"), "ready", "wait") as target, \
+            attached("-p", target.pid) as loader:
+        assert_within_verifier_budget(read_fdinfo(loader.pid))
+
+
+def test_a_stopped_loader_counts_what_it_lost_and_keeps_the_shares():
+    """Stacks of 16 KB fill the ring at once; seconds of cut samples then fill the rest."""
+    rounds = 3500 * max(1, os.cpu_count() // 8)
+    with running(workload("target_shares.c"), rounds, 1000, "wait") as target, \
+            attached("-p", target.pid, "-F", 19997) as loader:
+        with stopped(loader):
+            release(target)
+            cpu_seconds = float(target.stdout.readline())
+        profile = finish(loader)
+    counts = profile.facts("samples")
+    assert counts["lost"] > 0 and profile.total() + counts["lost"] == counts["taken"]
+    assert counts["taken"] == pytest.approx(cpu_seconds * 19997, rel=0.15)
+    assert f"{counts['lost']:,} samples were lost" in profile.stderr
+    assert profile.total(lambda sample: sample.incomplete == "overload") > profile.total() / 2
+    assert_shares(profile)
+
+
+def test_an_overflow_of_others_mapping_records_costs_a_steady_target_nothing():
+    with running(actor("alpha"), "ready", "wait", "work", 100, "ready", "wait", "work",
+                 100) as target, attached("-p", target.pid) as loader:
+        with stopped(loader):
+            harness.run(actor("beta"), *OVERFLOW)
+            release(target)
+            await_ready(target)
+        release(target)
+        profile = finish(loader)
+    assert_worked(profile, "alpha")
+    assert profile.total(lambda sample: sample.incomplete == "unknown code") == 0
+
+
+@pytest.mark.parametrize("change", [["load", plugin], ["exec", actor]], ids=["swap", "exec"])
+def test_code_that_changed_during_an_overflow_is_counted_and_never_misnamed(change):
+    """The swap leaves the number of code pages as it was, so BPF cannot notice it."""
+    verb, build = change
+    work = "call" if verb == "load" else "work"
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    steps = ["load", plugin("one"), "ready", "wait", "call", 100, "ready", "wait", *OVERFLOW,
+             verb, build("two"), work, 100, "ready", "wait", work, 100]
+    with running(*one_cpu, actor("alpha"), *steps) as target, \
+            attached("-p", target.pid) as loader:
+        release(target)
+        await_ready(target)
+        await_idle(loader)
+        with stopped(loader):
+            release(target)
+            await_ready(target)
+        await_idle(loader)
+        release(target)
+        profile = finish(loader)
+    assert_worked(profile, "one", op="one.so")
+    assert_worked(profile, "two", op="two.so" if work == "call" else "two")
+    unknown = profile.total(lambda sample: sample.incomplete == "unknown code")
+    [warning] = [warning for warning in profile.warnings if "overflowed" in warning]
+    assert unknown > 30 and f"({unknown:,} samples)" in warning
+
+
+def await_idle(loader):
+    """Until it has gone to sleep twice more, which it does only when it has caught up."""
+    def sleeps():
+        status = Path(f"/proc/{loader.pid}/status").read_text()
+        return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+    first = sleeps()
+    harness.wait_until(lambda: sleeps() > first + 2 and harness.is_sampling(loader))
+
+
+def holdings(loader):
+    """The loader's own memory in KiB, its descriptors, and the entries in its BPF hash maps."""
+    status = Path(f"/proc/{loader.pid}/status").read_text()
+    ids = re.findall(r"map_type:\s*1\n(?:.*\n)*?map_id:\s*(\d+)", read_fdinfo(loader.pid))
+    dumps = [harness.run(BPFTOOL, "-j", "map", "dump", "id", id).stdout for id in ids]
+    return (int(re.search(r"RssAnon:\s*(\d+)", status)[1]),
+            len(os.listdir(f"/proc/{loader.pid}/fd")),
+            sum(dump.count('{"key":["') for dump in dumps))
+
+
+def test_churn_of_threads_libraries_and_processes_leaves_nothing_behind(tmp_path):
+    """At a low rate, since the profile itself grows with every new PID that is sampled."""
+    child = f"""{actor("alpha")} children 120 thread load $PWD/lib.so call 1 \\
+                exec {actor("beta")} load {plugin("two")} own 1"""
+    script = f"""cd {tmp_path}; echo ready
+                 while read _; do
+                     rm -f lib.so; cp {plugin("one")} lib.so; {child}; echo ready
+                 done"""
+
+    def churn():
+        release(target)
+        await_ready(target)
+        return holdings(loader)
+
+    with open(os.devnull, "w") as null, running("sh", "-ec", script, stderr=null) as target, \
+            attached("-p", target.pid, "-F", 97) as loader:
+        idle_descriptors = holdings(loader)[1]
+        warm = max(churn()[0] for _ in range(3))
+        for _ in range(4):
+            churn()
+
+        def has_let_go():
+            """The profile keeps the files that were sampled, and BPF keeps their rows."""
+            _, descriptors, entries = holdings(loader)
+            return descriptors < idle_descriptors + 50 and entries < 300
+        harness.wait_until(has_let_go)
+        assert holdings(loader)[0] < warm + 1024 and holdings(loader)[2] > 0
