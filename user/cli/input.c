@@ -15,7 +15,6 @@ struct input {
     const char *sample;
     const char *max_size;
     struct cli_option *options;
-    unsigned flags;
     size_t limit;
     char *filters;
     int64_t *totals;
@@ -57,11 +56,6 @@ void input_free(input *in)
 const struct cli_option *input_options(input *in)
 {
     return in->options;
-}
-
-void input_set_flags(input *in, unsigned flags)
-{
-    in->flags = flags;
 }
 
 bool input_parse_limit(const char *text, size_t *limit, GError **error)
@@ -132,7 +126,7 @@ static bool sum_would_overflow(const profile *p, guint type)
     return sum > INT64_MAX;
 }
 
-static bool prepare_to_show(input *in, profile *p, GError **error)
+bool input_prepare_to_show(input *in, profile *p, GError **error)
 {
     for (guint i = 0; i < p->sample_types->len; i++)
         if (sum_would_overflow(p, i))
@@ -160,31 +154,36 @@ static bool check_group_key(input *in, const profile *p, GError **error)
 
 bool input_apply_filters(input *in, profile *p, GError **error)
 {
-    bool may_empty = in->flags & INPUT_MAY_EMPTY;
-
     in->totals = g_renew(int64_t, in->totals, p->sample_types->len);
     for (guint i = 0; i < p->sample_types->len; i++)
         in->totals[i] = profile_total(p, (int)i);
-    if (!may_empty && !check_group_key(in, p, error))
+    if (!check_group_key(in, p, error))
         return false;
-    if (profile_filter(p, &in->filter, may_empty))
+    if (profile_filter(p, &in->filter, false))
         return true;
     g_autofree char *why = filter_explain_empty(p, &in->filter);
     return fail(error, "%s", why);
 }
 
-profile *input_load_unfiltered(input *in, char **paths, int count, GError **error)
+void input_force_filters(input *in, profile *p)
+{
+    profile_filter(p, &in->filter, true);
+}
+
+profile *input_load_verbatim(input *in, char **paths, int count, GError **error)
 {
     if (count < 1) {
         (void)fail_usage(error, "name a profile to read, or - for standard input");
         return NULL;
     }
-    g_autoptr(profile) p =
-        check_options(in, error) ? read_and_merge(in, paths, count, error) : NULL;
+    return check_options(in, error) ? read_and_merge(in, paths, count, error) : NULL;
+}
 
-    if (!p || (!(in->flags & INPUT_VERBATIM) && !prepare_to_show(in, p, error)))
-        return NULL;
-    return g_steal_pointer(&p);
+profile *input_load_unfiltered(input *in, char **paths, int count, GError **error)
+{
+    g_autoptr(profile) p = input_load_verbatim(in, paths, count, error);
+
+    return p && input_prepare_to_show(in, p, error) ? g_steal_pointer(&p) : NULL;
 }
 
 profile *input_load(input *in, char **paths, int count, GError **error)

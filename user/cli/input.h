@@ -28,13 +28,12 @@ profile *input_load(input *in, char **paths, int count, GError **error);
 profile *input_load_unfiltered(input *in, char **paths, int count, GError **error);
 bool input_apply_filters(input *in, profile *p, GError **error);
 
-enum input_flag {
-    INPUT_VERBATIM = 1,  /* leave frames and values as they are, to be written as pprof again */
-    INPUT_MAY_EMPTY = 2, /* the filters may leave nothing, and the label of --by may be missing */
-};
+/* The two halves of input_load_unfiltered(). After the first, frames and values are the files'. */
+profile *input_load_verbatim(input *in, char **paths, int count, GError **error);
+bool input_prepare_to_show(input *in, profile *p, GError **error);
 
-/* For the loads that follow; a set of enum input_flag. */
-void input_set_flags(input *in, unsigned flags);
+/* Where input_apply_filters() has failed: filters all the same, even if that leaves nothing. */
+void input_force_filters(input *in, profile *p);
 
 /* The index of the type that --sample names, or of the default one; -1 on an error. */
 int input_sample_type(input *in, const profile *p, GError **error);

@@ -271,7 +271,7 @@ static void choose_unit(reader *r)
         *profile_values(r->p, i) =
             *profile_values(r->p, i) * (BILLION / step) + (billionths[i] + step / 2) / step;
     g_array_set_size(r->p->sample_types, 0);
-    profile_add_sample_type(r->p, unit ? "weight" : "samples", units[unit]);
+    profile_add_sample_type(r->p, unit ? TYPE_WEIGHT : "samples", units[unit]);
 }
 
 profile *folded_decode(GBytes *content, size_t limit, GError **error)

@@ -168,29 +168,57 @@ void profile_drop_frames(profile *p)
     change_stacks(p, changes);
 }
 
+/* The same labels for a stack that has one more outermost frame. */
+static uint32_t shift_sites(profile *p, uint32_t labels)
+{
+    const struct profile_label *sites =
+        profile_find_label(p, labels, profile_find_string(p, LABEL_SITES));
+    size_t count;
+    const struct profile_label *old = profile_labels(p, labels, &count);
+
+    if (!sites)
+        return labels;
+    g_autofree struct profile_label *new = g_memdup2(old, count * sizeof *old);
+    g_auto(GStrv) numbers = g_strsplit(profile_string(p, sites->text), ";", -1);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (char **number = numbers; *number; number++) {
+        uint64_t site = g_ascii_strtoull(*number, NULL, 10);
+        g_string_append_printf(text, "%s%" PRIu64, text->len ? ";" : "", site + (site > 0));
+    }
+    new[sites - old].text = profile_add_string(p, text->str);
+    return profile_add_labels(p, new, count);
+}
+
+static void place_outermost(profile *p, struct profile_sample *sample, uint32_t frame,
+                            GArray *scratch)
+{
+    size_t count;
+    const uint32_t *old = profile_stack(p, sample->stack, &count);
+
+    g_array_set_size(scratch, 0);
+    for (size_t i = 0; i < count; i++)
+        if (old[i] != frame)
+            g_array_append_val(scratch, old[i]);
+    if (scratch->len == count)
+        sample->labels = shift_sites(p, sample->labels);
+    g_array_append_val(scratch, frame);
+    sample->stack = profile_add_stack(p, (uint32_t *)scratch->data, scratch->len);
+}
+
 void profile_place_label(profile *p, const char *key)
 {
     g_autoptr(GArray) scratch = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     string_id id = profile_find_string(p, key);
 
     for (guint i = 0; i < p->samples->len; i++) {
-        struct profile_sample *sample = profile_sample(p, i);
-        const struct profile_label *label = profile_find_label(p, sample->labels, id);
-        size_t count;
+        const struct profile_label *label = profile_find_label(p, profile_sample(p, i)->labels, id);
 
         if (!label)
             continue;
         g_autofree char *value = profile_label_value(p, label);
         g_autofree char *name = g_strdup_printf("[%s] %s", key, value);
-        uint32_t frame = profile_add_named_location(p, name, NO_MAPPING);
-        const uint32_t *old = profile_stack(p, sample->stack, &count);
-
-        g_array_set_size(scratch, 0);
-        for (size_t j = 0; j < count; j++)
-            if (old[j] != frame)
-                g_array_append_val(scratch, old[j]);
-        g_array_append_val(scratch, frame);
-        sample->stack = profile_add_stack(p, (uint32_t *)scratch->data, scratch->len);
+        place_outermost(p, profile_sample(p, i), profile_add_named_location(p, name, NO_MAPPING),
+                        scratch);
     }
 }
 

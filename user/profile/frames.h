@@ -12,7 +12,7 @@ void profile_name_frames(profile *p);
 /* Cuts stacks where the profile's drop_frames and keep_frames say, as pprof does to show it. */
 void profile_drop_frames(profile *p);
 
-/* Gives each sample that has the label an outermost frame "[KEY] VALUE", unless it has it. */
+/* Gives each sample that has the label an outermost frame "[KEY] VALUE", or moves it there. */
 void profile_place_label(profile *p, const char *key);
 
 /* How many frames, inlined ones included, the distinct stacks have in all. */

@@ -189,6 +189,16 @@ void profile_compact(profile *p)
     g_array_set_size(p->values, kept * types);
 }
 
+void profile_keep_sample_type(profile *p, int sample_type)
+{
+    for (guint i = 0; i < p->samples->len; i++)
+        g_array_index(p->values, int64_t, i) = profile_values(p, i)[sample_type];
+    *profile_sample_type(p, 0) = *profile_sample_type(p, sample_type);
+    p->default_sample_type = profile_sample_type(p, 0)->type;
+    g_array_set_size(p->values, p->samples->len);
+    g_array_set_size(p->sample_types, 1);
+}
+
 size_t profile_memory(const profile *p)
 {
     return interner_memory(p->strings) + interner_memory(p->functions) +

@@ -119,6 +119,9 @@ int64_t *profile_add_sample(profile *p, uint32_t stack, uint32_t labels);
 /* Adds up samples that have the same stack and labels. This renumbers the samples. */
 void profile_compact(profile *p);
 
+/* Drops all other sample types. */
+void profile_keep_sample_type(profile *p, int sample_type);
+
 /* About how many bytes the profile holds. */
 size_t profile_memory(const profile *p);
 
@@ -129,6 +132,7 @@ int64_t profile_total(const profile *p, int sample_type);
  * Weights with a fraction are kept as whole numbers of one of these units. Returns how many of a
  * unit make 1: 1,000 for "thousandths", and 1 for any unit but these.
  */
+#define TYPE_WEIGHT "weight"
 #define UNIT_THOUSANDTHS "thousandths"
 #define UNIT_MILLIONTHS "millionths"
 #define UNIT_BILLIONTHS "billionths"

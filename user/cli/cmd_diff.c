@@ -1,0 +1,286 @@
+/* opscope diff */
+#include "cli/input.h"
+#include "cli/output.h"
+#include "formats/destination.h"
+#include "formats/source.h"
+#include "profile/merge.h"
+#include "views/comparison_json.h"
+#include "views/flame.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define STATUS_REGRESSED 3
+#define MOST_REGRESSIONS_SHOWN 10
+
+static const char introduction[] =
+    "Usage: opscope diff [OPTION]... BEFORE AFTER\n"
+    "Says what changed, by op and by function, and whether that is real or noise.\n"
+    "Each side is a profile, or a folder with one profile for each run.\n"
+    "\n"
+    "  opscope diff old.pb.gz new.pb.gz -o diff.html\n"
+    "  opscope diff old-runs/ new-runs/ --fail-above 5\n";
+
+typedef struct job {
+    input *in;
+    struct comparison_request request;
+    const char *output; /* of the flame graph, or NULL */
+    struct flame_options flame;
+    comparison *comparison;
+    profile *merged[SIDES]; /* for the flame graph */
+    GError *unmatched;      /* why the filters or --by do not fit, as long as they fit no run */
+    bool has_matched;
+    bool is_json;
+    bool has_gate;
+} job;
+
+static void clear_job(job *j)
+{
+    input_free(j->in);
+    comparison_free(j->comparison);
+    profile_free(j->merged[BEFORE]);
+    profile_free(j->merged[AFTER]);
+    g_clear_error(&j->unmatched);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(job, clear_job)
+
+/* What else may lie beside profiles. Any other file that is not one is an error. */
+static bool is_run(const char *name, const char *path)
+{
+    static const char *const others[] = {".html", ".svg", ".pftrace", ".json",
+                                         ".md",   ".log", ".old",     "~"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        if (g_str_has_suffix(name, others[i]))
+            return false;
+    return name[0] != '.' && !g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static GPtrArray *list_runs(const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func(g_free);
+
+    if (strcmp(path, "-") == 0 || !g_file_test(path, G_FILE_TEST_IS_DIR)) {
+        g_ptr_array_add(runs, g_strdup(path));
+        return g_steal_pointer(&runs);
+    }
+    g_autoptr(GDir) folder = g_dir_open(path, 0, error);
+    if (!folder)
+        return NULL;
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+
+        if (is_run(name, file))
+            g_ptr_array_add(runs, g_steal_pointer(&file));
+    }
+    g_ptr_array_sort(runs, compare_paths);
+    return runs->len ? g_steal_pointer(&runs)
+                     : fail_null(error, "%s has no profiles; put one in it for each run", path);
+}
+
+/* An op may well be new, or gone: the filters have to fit only one of the runs. */
+static void filter_run(job *j, profile *p)
+{
+    if (input_apply_filters(j->in, p, j->unmatched ? NULL : &j->unmatched))
+        j->has_matched = true;
+    else
+        input_force_filters(j->in, p);
+}
+
+static bool keep_for_flame(job *j, enum side side, profile **p, int type, GError **error)
+{
+    profile_keep_sample_type(*p, type);
+    if (!j->merged[side]) {
+        j->merged[side] = g_steal_pointer(p);
+        return true;
+    }
+    if (!profile_merge(j->merged[side], *p, NULL, error))
+        return false;
+    profile_compact(j->merged[side]);
+    return true;
+}
+
+static bool add_run(job *j, enum side side, char *path, bool is_first, GError **error)
+{
+    g_autoptr(profile) p = input_load_unfiltered(j->in, &path, 1, error);
+    struct measure whole;
+
+    if (!p)
+        return false;
+    int type = is_first ? input_sample_type(j->in, p, error)
+                        : comparison_find_type(j->comparison, p, error);
+    if (type >= 0 && measure_init(&whole, p, type, error)) {
+        filter_run(j, p);
+        if (comparison_add_run(j->comparison, side, p, &whole, error) &&
+            (!j->output || keep_for_flame(j, side, &p, type, error)))
+            return true;
+    }
+    g_prefix_error(error, "%s: ", source_name(path));
+    return false;
+}
+
+static bool add_runs(job *j, GError **error)
+{
+    for (int side = 0; side < SIDES; side++) {
+        g_autoptr(GPtrArray) runs = list_runs(j->request.path[side], error);
+
+        if (!runs)
+            return false;
+        for (guint i = 0; i < runs->len; i++)
+            if (!add_run(j, side, g_ptr_array_index(runs, i), side == BEFORE && i == 0, error))
+                return false;
+    }
+    return j->has_matched || fail(error, "%s", j->unmatched->message);
+}
+
+/* Weights with fractions can be in different units; a merge finds the common one. */
+static bool adopt_unit(profile *p, const profile *other, GError **error)
+{
+    const struct value_type *type = profile_sample_type(other, 0);
+    g_autoptr(profile) empty = profile_new();
+
+    profile_add_sample_type(empty, profile_string(other, type->type),
+                            profile_string(other, type->unit));
+    return profile_merge(p, empty, NULL, error);
+}
+
+static bool draw(job *j, const struct compared *result, GError **error)
+{
+    if (!adopt_unit(j->merged[BEFORE], j->merged[AFTER], error) ||
+        !adopt_unit(j->merged[AFTER], j->merged[BEFORE], error))
+        return false;
+    j->flame.group_key = result->key;
+    j->flame.filters = j->request.filters;
+    j->flame.before_runs = result->side[BEFORE].runs;
+    j->flame.after_runs = result->side[AFTER].runs;
+    g_autoptr(GBytes) content =
+        flame_render_diff(j->merged[BEFORE], j->merged[AFTER], &j->flame, error);
+    return content && destination_save(j->output, content, false, error);
+}
+
+static void print(const job *j, const struct compared *result)
+{
+    if (j->is_json) {
+        g_autofree char *json = comparison_json(result, &j->request);
+        puts(json);
+        return;
+    }
+    g_autoptr(GString) out = g_string_new(NULL);
+    const char *no_colour = g_getenv("NO_COLOR");
+    struct page page = {out, cli_width(STDOUT_FILENO),
+                        isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
+                            g_strcmp0(g_getenv("TERM"), "dumb") != 0};
+
+    comparison_write(result, &j->request, &page);
+    fputs(out->str, stdout);
+}
+
+static int report_gate(const job *j, const struct compared *result)
+{
+    const GArray *found = j->request.regressed;
+
+    fflush(stdout);
+    for (guint i = 0; i < MIN(found->len, MOST_REGRESSIONS_SHOWN); i++) {
+        g_autofree char *text =
+            regression_describe(result, &g_array_index(found, struct regression, i));
+        cli_note("above %g%%: %s", 100 * j->request.fail_above, text);
+    }
+    if (found->len > MOST_REGRESSIONS_SHOWN)
+        cli_note("and %u more", found->len - MOST_REGRESSIONS_SHOWN);
+    return found->len ? STATUS_REGRESSED : 0;
+}
+
+static int compare(job *j, GError **error)
+{
+    if (!add_runs(j, error))
+        return 1;
+    const struct compared *result = comparison_finish(j->comparison);
+    g_autoptr(GArray) regressed =
+        j->has_gate ? compared_regressions(result, j->request.fail_above) : NULL;
+
+    j->request.filters = input_filters(j->in);
+    j->request.regressed = regressed;
+    if (g_strcmp0(j->output, "-") != 0)
+        print(j, result);
+    if (j->output && !draw(j, result, error))
+        return 1;
+    return regressed ? report_gate(j, result) : 0;
+}
+
+static bool parse_gate(job *j, const char *text, GError **error)
+{
+    size_t digits = strspn(text, G_CSET_DIGITS ".");
+    char *end;
+
+    j->has_gate = true;
+    j->request.fail_above = g_ascii_strtod(text, &end) / 100;
+    return (digits && digits < 20 && end == text + digits && (!*end || strcmp(end, "%") == 0)) ||
+           fail_usage(error, "--fail-above cannot be '%s'; give a percentage, such as 5", text);
+}
+
+static bool plan_flame(job *j, const char *format, GError **error)
+{
+    enum output_format chosen;
+
+    if (!j->output)
+        return !format || fail_usage(error, "--format is for the flame graph; add -o FILE");
+    if (!output_choose_format(j->output, format, OUTPUT_HTML, &chosen, error))
+        return false;
+    if (chosen != OUTPUT_HTML && chosen != OUTPUT_SVG)
+        return fail_usage(error, "-o writes a differential flame graph; end it in .html or .svg");
+    if (j->is_json && strcmp(j->output, "-") == 0)
+        return fail_usage(error, "--json and -o - both want standard output; give -o a file");
+    j->flame.format = chosen == OUTPUT_SVG ? FLAME_SVG : FLAME_HTML;
+    return destination_check(j->output, error);
+}
+
+static bool take_sides(job *j, char **operands, int count, GError **error)
+{
+    if (count != SIDES)
+        return fail_usage(error, "name BEFORE and AFTER; for several runs, name their two folders");
+    j->request.path[BEFORE] = operands[BEFORE];
+    j->request.path[AFTER] = operands[AFTER];
+    return strcmp(operands[BEFORE], "-") != 0 || strcmp(operands[AFTER], "-") != 0 ||
+           fail_usage(error, "only one side can be standard input; name a file for the other");
+}
+
+static int run(int argc, char **argv, GError **error)
+{
+    g_auto(job) j = {input_new()};
+    const char *gate = NULL, *format = NULL, *op_frames = "root", *rows = "15";
+    bool is_inclusive = false;
+    uint64_t most_rows;
+    const struct cli_option own[] = {
+        {"fail-above", 0, "PCT", "exit with 3 on a real rise of more than PCT percent",
+         .text = &gate},
+        {"json", 0, NULL, "print JSON, with every row", .flag = &j.is_json},
+        {"rows", 'n', "N", "rows in each table (15)", .text = &rows},
+        {"inclusive", 0, NULL, "count a function's callees as its own", .flag = &is_inclusive},
+        {"output", 'o', "FILE", "also write a differential flame graph", .text = &j.output},
+        {"format", 0, "NAME", "html or svg, whatever the extension", .text = &format},
+        {"op-frames", 0, "WHERE", "ops in the graph: root (default), site or none",
+         .text = &op_frames},
+        {NULL},
+    };
+    struct cli_syntax syntax = {introduction,
+                                (const struct cli_option *[]){own, input_options(j.in), NULL}};
+    int operand = cli_parse(argc, argv, &syntax, error);
+
+    if (operand < 0 || !take_sides(&j, argv + operand, argc - operand, error) ||
+        !cli_parse_number("-n", rows, 1, INT32_MAX, &most_rows, error) ||
+        !op_frames_parse(op_frames, &j.flame.op_frames, error) ||
+        (gate && !parse_gate(&j, gate, error)) || !plan_flame(&j, format, error))
+        return 1;
+    j.request.rows = (unsigned)most_rows;
+    j.comparison = comparison_new(input_group_key(j.in), is_inclusive);
+    return compare(&j, error);
+}
+
+COMMAND("diff", 60, "say what changed between profiles, and whether it is noise", run);

@@ -1,0 +1,86 @@
+#include "profile/noise.h"
+
+#include <math.h>
+
+/* Beyond this, Student's distribution is the normal one to four figures. */
+#define MOST_DEGREES 1e6
+
+/* The continued fraction of the incomplete beta function (DLMF 8.17.22), by Lentz's method. */
+static double beta_fraction(double a, double b, double x)
+{
+    double value = 1, upper = 1, lower = 0;
+
+    for (int i = 1; i < 10000; i++) {
+        double m = floor(i / 2.0);
+        double term = x * (i % 2 ? -(a + m) * (a + b + m) : m * (b - m)) / ((a + i - 1) * (a + i));
+
+        lower = 1 / (1 + term * lower);
+        upper = 1 + term / upper;
+        value *= upper * lower;
+        if (fabs(upper * lower - 1) < 1e-12)
+            break;
+    }
+    return 1 / value;
+}
+
+static double log_gamma(double x)
+{
+    int sign;
+
+    return lgamma_r(x, &sign);
+}
+
+/* Newton's method on the logarithms of t and of the tail, between which the curve is concave. */
+double student_threshold(double alpha, double degrees)
+{
+    double a = fmin(degrees, MOST_DEGREES) / 2;
+    double log_beta = log_gamma(a) + log_gamma(0.5) - log_gamma(a + 0.5);
+    double t = sqrt(-2 * log(alpha));
+
+    for (int i = 0; i < 50; i++) {
+        double ratio = t * t / (2 * a);
+        double fraction = beta_fraction(a, 0.5, 1 / (1 + ratio));
+        double log_tail = log(ratio) / 2 - (a + 0.5) * log1p(ratio) - log_beta + log(fraction / a);
+        double step = (log_tail - log(alpha)) * fraction / (2 * a);
+
+        t *= exp(step);
+        if (fabs(step) < 1e-7)
+            break;
+    }
+    return t;
+}
+
+/* Runs that agree to the last sample do so by luck: the spread is never taken for less than one. */
+static double variance_of(const struct series *s)
+{
+    return fmax((s->squares - s->sum * series_mean(s)) / (s->runs - 1), s->grain * s->grain);
+}
+
+double noise_from_spread(const struct series *a, const struct series *b, double alpha)
+{
+    if (a->runs == 1 || b->runs == 1) {
+        const struct series *many = a->runs == 1 ? b : a;
+        double grain = fmax(a->grain, b->grain);
+        double variance = fmax(variance_of(many), grain * grain);
+
+        return student_threshold(alpha, many->runs - 1) * sqrt(variance + variance / many->runs);
+    }
+    double in_a = variance_of(a) / a->runs;
+    double in_b = variance_of(b) / b->runs;
+    double part = in_a + in_b > 0 ? in_a / (in_a + in_b) : 0.5;
+    double degrees = 1 / (part * part / (a->runs - 1) + (1 - part) * (1 - part) / (b->runs - 1));
+
+    return student_threshold(alpha, degrees) * sqrt(in_a + in_b);
+}
+
+double noise_from_sampling(const struct series *a, const struct series *b, bool is_share,
+                           double alpha)
+{
+    double grains = a->grain + b->grain;
+    double pooled = (a->sum * b->grain + b->sum * a->grain) / grains;
+    double variance = pooled * (is_share ? 1 - pooled : 1) * grains;
+
+    /* The last term corrects for counts being whole, and skewed where they are small. */
+    return student_threshold(alpha, MOST_DEGREES) * sqrt(fmax(variance, 0)) +
+           fmax(a->grain, b->grain);
+}

@@ -1,0 +1,39 @@
+/* How large a difference between two sets of runs chance alone would explain. */
+#pragma once
+
+#include <stdbool.h>
+
+/* One quantity over the runs of one side. A run that adds nothing counts as 0. */
+struct series {
+    double sum;
+    double squares;
+    double grain; /* what one sample adds to the quantity; the mean over the runs */
+    unsigned runs;
+};
+
+static inline void series_add(struct series *s, double value)
+{
+    s->sum += value;
+    s->squares += value * value;
+}
+
+static inline double series_mean(const struct series *s)
+{
+    return s->sum / s->runs;
+}
+
+/* The t that Student's distribution exceeds, in either direction, with probability `alpha`. */
+double student_threshold(double alpha, double degrees);
+
+/*
+ * Each gives the margin that the difference of the means exceeds with probability `alpha`, if
+ * nothing has changed.
+ */
+
+/* By Welch's test. At least one side has several runs; a side with one borrows the other's spread.
+ */
+double noise_from_spread(const struct series *a, const struct series *b, double alpha);
+
+/* For one run a side, whose samples come as if at random: Poisson, or binomial for a share. */
+double noise_from_sampling(const struct series *a, const struct series *b, bool is_share,
+                           double alpha);

@@ -1,0 +1,7 @@
+/* A comparison for programs. docs/diff.md gives the shape. */
+#pragma once
+
+#include "views/comparison_text.h"
+
+/* Every row, whatever request->rows says. */
+char *comparison_json(const struct compared *result, const struct comparison_request *request);
