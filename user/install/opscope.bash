@@ -25,8 +25,8 @@ _opscope_value() {
     *' --op-frames '*) _opscope_offer -W 'root site none' ;;
     *' --sample '*) _opscope_offer -W 'samples cpu wall' ;;
     *' --by '*) _opscope_offer -W 'op thread_name state pid tid' ;;
-    'record --format '*) _opscope_offer -W 'pprof pb folded html svg pftrace' ;;
-    *' --format '*) _opscope_offer -W 'pprof pb folded html svg' ;;
+    'record --format '*) _opscope_offer -W 'pb.gz pprof pb folded html svg pftrace' ;;
+    *' --format '*) _opscope_offer -W 'pb.gz pprof pb folded html svg' ;;
     *' --cgroup '*)
         current=${current:-/sys/fs/cgroup/}
         _opscope_files -d
