@@ -32,8 +32,11 @@ __noinline int find_range(__u32 layout_id, __u64 pc)
     if (!layout)
         return -1;
     for (__u64 step = LAYOUT_RANGES / 2; step; step /= 2) {
+        __u64 next = index + step;
+
+        barrier_var(next); /* or clang drops the bound, which Linux 6.1 cannot work out itself */
+        next %= LAYOUT_RANGES;
         /* Without a branch: the top bit says whether the range starts after pc, or is unused. */
-        __u64 next = (index + step) % LAYOUT_RANGES;
         __u64 after = (pc - layout->range[next].start) | (layout->count - 1 - next);
         barrier_var(after);
         index += step & ((after >> 63) - 1);

@@ -45,7 +45,8 @@ static void use_note(elf_file *file, const Elf64_Nhdr *note, const char *name, c
 static void read_notes(elf_file *file, const Elf64_Phdr *segment)
 {
     uint64_t size = MIN(segment->p_filesz, MAX_NOTES_SIZE);
-    uint64_t align = segment->p_align == 8 ? 8 : 4;
+    /* Not the segment's alignment: mold puts notes of both kinds in one, and 4 suits them all. */
+    const uint64_t align = 4;
     g_autofree uint8_t *notes = g_malloc(size);
     Elf64_Nhdr note;
 
