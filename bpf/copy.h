@@ -4,20 +4,83 @@
 
 #include "maps.h"
 
+/* Pages that large frames have never touched do not count as copied, but take time to pass. */
+#define MAX_STACK_SPAN (4 * MAX_STACK_COPY)
 /* On a stack whose top is unknown, such as a coroutine's. */
 #define BLIND_STACK_COPY (128 * 1024)
 /* A thread's stack is taken to end at its thread pointer if that is no further away. */
-#define MAX_STACK_SIZE (1024 * 1024 * 1024)
-/* How far below an alternate stack's top a signal frame can start: vector state comes first. */
-#define MAX_SIGNAL_FRAME (16 * 1024)
+#define MAX_STACK_SIZE (64 * 1024 * 1024)
+#define MAX_STACKS 3 /* that one sample goes through */
 #define THREAD_LOCAL_COPY (2 * MEMORY_PAGE)
+#define MAX_GO_FRAMES 128
 
-static long send_page(__u32 index, void *unused)
+struct stack_range {
+    __u64 sp;
+    __u64 top; /* 0 if unknown */
+};
+
+/* In a map for the same reasons as the scratch. */
+struct copier {
+    __u64 address;
+    __u64 pages_left;
+    __u64 sp;                 /* of the stack being copied; 0 for other memory */
+    struct stack_range next;  /* the stack that the thread came from */
+    __u64 go_low, go_top, fp; /* for following Go's frame pointers */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct copier);
+} copiers SEC(".maps");
+
+/*
+ * A signal frame names the alternate stack, also where SS_AUTODISARM has made the kernel forget it.
+ * If that is the stack being copied, the interrupted one comes next.
+ */
+__noinline int note_signal_frame(__u64 context)
+{
+    struct copier *copier = this_cpu(&copiers);
+    __u64 stack[3], sp;
+
+    if (!copier || context < copier->sp ||
+        bpf_probe_read_user(stack, sizeof stack, (void *)(context + UCONTEXT_STACK)) ||
+        bpf_probe_read_user(&sp, sizeof sp, (void *)(context + UCONTEXT_SP)))
+        return 0;
+    if (copier->sp - stack[0] < stack[2] && context - stack[0] < stack[2] &&
+        sp - stack[0] >= stack[2])
+        copier->next = (struct stack_range){sp, 0};
+    return 0;
+}
+
+static __always_inline void find_signal_frames(const struct memory_record *record)
+{
+    const __u64 *words = (const __u64 *)record->bytes;
+
+    for (__u64 i = 0; i < MEMORY_PAGE / 8; i += 2)
+        if ((((words[i] | 1) ^ UCONTEXT_FLAGS) | words[i + 1]) == 0)
+            note_signal_frame(record->address + i * 8);
+}
+
+/* 1 when the copy is to end. */
+__noinline int send_next_page(void)
 {
     struct scratch *scratch = this_cpu(&scratches);
+    struct copier *copier = this_cpu(&copiers);
+    char byte;
 
-    if (!scratch)
+    if (!scratch || !copier)
         return 1;
+    __u64 address = copier->address;
+    copier->address += MEMORY_PAGE;
+    /* A page that a large frame has never touched is a hole, not the end. */
+    if (bpf_probe_read_user(&byte, 1, (void *)address))
+        return 0;
+    if (copier->pages_left == 0) {
+        scratch->sample.flags |= SAMPLE_COPY_CUT;
+        return 1;
+    }
     struct memory_record *record =
         ring_is_crowded() ? NULL : bpf_ringbuf_reserve(&ring, sizeof *record, 0);
     if (!record) {
@@ -26,76 +89,123 @@ static long send_page(__u32 index, void *unused)
     }
     record->header = scratch->sample.header;
     record->header.kind = RECORD_MEMORY;
-    record->address = scratch->copy_from + (__u64)index * MEMORY_PAGE;
-    /* A page that a large frame has never touched is a hole, not the end. */
-    if (bpf_probe_read_user(record->bytes, MEMORY_PAGE, (void *)record->address))
+    record->address = address;
+    if (bpf_probe_read_user(record->bytes, MEMORY_PAGE, (void *)address)) {
         bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
-    else
-        bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-    return 0;
-}
-
-__noinline int send_memory(__u64 from, __u64 to)
-{
-    struct scratch *scratch = this_cpu(&scratches);
-
-    if (!scratch || to <= from)
         return 0;
-    scratch->copy_from = from & ~(__u64)(MEMORY_PAGE - 1);
-    bpf_loop((__u32)((to - scratch->copy_from + MEMORY_PAGE - 1) / MEMORY_PAGE), send_page, NULL,
-             0);
-    return 0;
-}
-
-/* Looks for the ucontext that names the alternate stack, from that stack's top down. */
-static long find_interrupted_stack(__u32 index, void *unused)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct scratch *scratch = this_cpu(&scratches);
-    __u64 context = ((task->sas_ss_sp + task->sas_ss_size) & ~15ULL) - 16 * ((__u64)index + 16);
-    __u64 stack[3];
-
-    if (!scratch || bpf_probe_read_user(stack, sizeof stack, (void *)(context + UCONTEXT_STACK)))
-        return 1;
-    if (stack[0] != task->sas_ss_sp || stack[2] != task->sas_ss_size)
-        return 0;
-    bpf_probe_read_user(&scratch->copy_from, 8, (void *)(context + UCONTEXT_SP));
-    return 1;
-}
-
-__noinline int send_stack(__u64 sp)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct scratch *scratch = this_cpu(&scratches);
-
-    if (!scratch)
-        return 0;
-    if (sp - task->sas_ss_sp < task->sas_ss_size) {
-        __u64 size = task->sas_ss_sp + task->sas_ss_size - sp;
-        send_memory(sp - RED_ZONE, sp + (size < MAX_STACK_COPY ? size : MAX_STACK_COPY));
-        scratch->copy_from = 0;
-        bpf_loop(MAX_SIGNAL_FRAME / 16, find_interrupted_stack, NULL, 0);
-        sp = scratch->copy_from;
-        if (!sp)
-            return 0;
     }
+    copier->pages_left--;
+    if (copier->sp)
+        find_signal_frames(record);
+    bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+    return 0;
+}
 
+static long send_page_callback(__u32 index, void *unused)
+{
+    return send_next_page() ? 1 : 0;
+}
+
+/* `sp` is 0 unless the memory is a stack. */
+__noinline int send_memory(__u64 from, __u64 to, __u64 sp)
+{
+    struct copier *copier = this_cpu(&copiers);
+
+    if (!copier || to <= from)
+        return 0;
+    copier->address = from & ~(__u64)(MEMORY_PAGE - 1);
+    copier->pages_left = MAX_STACK_COPY / MEMORY_PAGE;
+    copier->sp = sp;
+    bpf_loop((__u32)((to - copier->address + MEMORY_PAGE - 1) / MEMORY_PAGE), send_page_callback,
+             NULL, 0);
+    return 0;
+}
+
+/* Go's frame pointers lead from a system stack to the goroutine that it works for, and up that. */
+static long follow_go_frame(__u32 index, void *unused)
+{
+    struct copier *copier = this_cpu(&copiers);
+
+    if (!copier)
+        return 1;
+    if (copier->fp - copier->go_low >= copier->go_top - copier->go_low) {
+        copier->next.sp = copier->next.sp ? copier->next.sp : copier->fp;
+        copier->next.top = index == MAX_GO_FRAMES - 1 ? 0 : copier->fp + 16;
+    }
+    return bpf_probe_read_user(&copier->fp, 8, (void *)copier->fp) || !copier->fp ? 1 : 0;
+}
+
+/* Go keeps in r14 the bounds and guards of the stack that it runs on. 0 if that is not so here. */
+__noinline int find_go_stack(__u64 sp)
+{
+    struct scratch *scratch = this_cpu(&scratches);
+    struct copier *copier = this_cpu(&copiers);
+    struct {
+        __u64 low, top, guard, system_guard;
+    } g;
+
+    if (!scratch || !copier || bpf_probe_read_user(&g, sizeof g, (void *)scratch->saved.r14) ||
+        sp < g.low || sp >= g.top)
+        return 0;
+    __u64 size = g.top - g.low;
+    bool is_system_stack = g.system_guard - g.low - 1 < 2 * MEMORY_PAGE;
+    copier->go_low = g.low;
+    copier->go_top = g.top;
+    copier->fp = scratch->saved.bp;
+    if (is_system_stack)
+        bpf_loop(MAX_GO_FRAMES, follow_go_frame, NULL, 0);
+    /* The bounds of a stack that Go has not made itself are only its guess. */
+    return (is_system_stack || g.system_guard == ~0ULL) && (size & (size - 1)) == 0;
+}
+
+static __always_inline __u64 find_top(struct scratch *scratch, struct copier *copier, __u64 sp)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (find_go_stack(sp))
+        return copier->go_top;
+    if (sp - task->sas_ss_sp < task->sas_ss_size)
+        return task->sas_ss_sp + task->sas_ss_size;
     __u64 size = task->mm->start_stack + 8 - sp;
-    __u64 to_thread_pointer = scratch->sample.thread_pointer - sp;
-    __u64 limit = MAX_STACK_COPY;
-    if (to_thread_pointer < size)
-        size = to_thread_pointer;
-    if (size > MAX_STACK_SIZE)
-        limit = BLIND_STACK_COPY;
-    if (size > limit) {
-        size = limit;
+    if (scratch->sample.thread_pointer - sp < size)
+        size = scratch->sample.thread_pointer - sp;
+    return size <= MAX_STACK_SIZE ? sp + size : 0;
+}
+
+/* Sends the copier's next stack, and looks for another. */
+__noinline int send_next_stack(void)
+{
+    struct scratch *scratch = this_cpu(&scratches);
+    struct copier *copier = this_cpu(&copiers);
+
+    if (!scratch || !copier || !copier->next.sp)
+        return 0;
+    struct stack_range stack = copier->next;
+    copier->next = (struct stack_range){0, 0};
+    if (stack.top <= stack.sp)
+        stack.top = find_top(scratch, copier, stack.sp);
+    if (!stack.top || stack.top - stack.sp > MAX_STACK_SPAN) {
+        stack.top = stack.sp + (stack.top ? MAX_STACK_SPAN : BLIND_STACK_COPY);
         scratch->sample.flags |= SAMPLE_COPY_CUT;
     }
-    return send_memory(sp - RED_ZONE, sp + size);
+    return send_memory(stack.sp - RED_ZONE, stack.top, stack.sp);
+}
+
+/* Sends the stack from `sp` up, and those that the thread has switched from. */
+__noinline int send_stack(__u64 sp)
+{
+    struct copier *copier = this_cpu(&copiers);
+
+    if (!copier)
+        return 0;
+    copier->next = (struct stack_range){sp, 0};
+    for (int i = 0; i < MAX_STACKS; i++)
+        send_next_stack();
+    return 0;
 }
 
 /* Static thread-local storage lies just below the thread pointer, and any slot within it. */
 static __always_inline void send_thread_locals(__u64 thread_pointer)
 {
-    send_memory(thread_pointer - THREAD_LOCAL_COPY, thread_pointer);
+    send_memory(thread_pointer - THREAD_LOCAL_COPY, thread_pointer, 0);
 }

@@ -43,36 +43,65 @@ STEP_INLINE int step_over_signal(struct cursor *at, stack_reader read, void *sta
     return STEP_TAKEN;
 }
 
+/*
+ * A RULE_CHAIN with an fp_offset has been read from the instructions. If it has a cfa_offset as
+ * well, it holds only where the stack pointer leads to the same frame address.
+ */
+STEP_INLINE int step_along_chain(struct cursor *at, struct unwind_rule rule, stack_reader read,
+                                 void *stack)
+{
+    __u64 cfa = at->fp + 16;
+    __u64 fp, pc;
+
+    if (cfa % 8 || at->fp - at->sp > MAX_CHAIN_STEP ||
+        (rule.cfa_offset && cfa != at->sp + (__s64)rule.cfa_offset) ||
+        !read(stack, cfa - 16, &fp) || !read(stack, cfa - 8, &pc) || pc == 0)
+        return END_NO_UNWIND_DATA;
+    *at = (struct cursor){pc - 1, cfa, fp,
+                          FRAME_RETURN | (rule.fp_offset ? FRAME_TRACED : FRAME_CHAINED)};
+    return STEP_TAKEN;
+}
+
+STEP_INLINE int step_by_offsets(struct cursor *at, struct unwind_rule rule, stack_reader read,
+                                void *stack)
+{
+    int is_traced = rule.kind == RULE_TRACED;
+    __u64 fp = at->fp;
+    __u64 cfa = (rule.kind == RULE_FP ? fp : at->sp) + (__s64)rule.cfa_offset;
+    __u64 pc;
+
+    /* BPF reads only aligned words. */
+    if ((cfa | (__u64)rule.fp_offset) % 8)
+        return END_RESUME;
+    if ((rule.fp_offset && !read(stack, cfa + (__s64)rule.fp_offset, &fp)) ||
+        !read(stack, cfa - 8, &pc))
+        return END_UNREADABLE;
+    if (pc == 0) /* how runtimes that make their own stacks mark the outermost frame */
+        return is_traced ? END_NO_UNWIND_DATA : END_WHOLE;
+    if (cfa == at->sp)
+        return END_BAD_UNWIND_DATA;
+    *at = (struct cursor){pc - 1, cfa, fp, FRAME_RETURN | (is_traced ? FRAME_TRACED : 0)};
+    return STEP_TAKEN;
+}
+
 /* Moves the cursor to the caller and returns STEP_TAKEN, or leaves it and returns a stack_end. */
 STEP_INLINE int unwind_step(struct cursor *at, struct unwind_rule rule, stack_reader read,
                             void *stack)
 {
-    int chained = rule.kind == RULE_CHAIN;
-    __u64 fp = at->fp;
-    __u64 cfa, pc;
-
-    if (rule.kind == RULE_ENTRY)
-        return END_WHOLE;
-    if (rule.kind == RULE_SIGNAL)
+    switch (rule.kind) {
+    case RULE_SP:
+    case RULE_FP:
+    case RULE_TRACED:
+        return step_by_offsets(at, rule, read, stack);
+    case RULE_CHAIN:
+        return step_along_chain(at, rule, read, stack);
+    case RULE_SIGNAL:
         return step_over_signal(at, read, stack);
-    if (chained) {
-        if (fp % 8 || fp - at->sp > MAX_CHAIN_STEP)
-            return END_NO_UNWIND_DATA;
-        cfa = fp + 16;
-        rule.fp_offset = -16;
-    } else if (rule.kind == RULE_SP || rule.kind == RULE_FP) {
-        cfa = (rule.kind == RULE_SP ? at->sp : fp) + (__s64)rule.cfa_offset;
-        /* A frame pointer may lead down, to the stack that a thread has switched from. */
-        if (cfa % 8 || (rule.kind == RULE_SP && cfa <= at->sp))
-            return END_BAD_UNWIND_DATA;
-    } else {
+    case RULE_ENTRY:
+        return END_WHOLE;
+    case RULE_NONE:
+        return END_NO_UNWIND_DATA;
+    default:
         return END_RESUME;
     }
-    if ((rule.fp_offset && !read(stack, cfa + (__s64)rule.fp_offset, &fp)) ||
-        !read(stack, cfa - 8, &pc))
-        return chained ? END_NO_UNWIND_DATA : END_UNREADABLE;
-    if (pc == 0) /* how runtimes that make their own stacks mark the outermost frame */
-        return chained ? END_NO_UNWIND_DATA : END_WHOLE;
-    *at = (struct cursor){pc - 1, cfa, fp, FRAME_RETURN | (chained ? FRAME_CHAINED : 0)};
-    return STEP_TAKEN;
 }

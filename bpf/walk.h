@@ -81,14 +81,15 @@ static __always_inline struct unwind_rule rule_at(struct scratch *scratch, __u64
     if (!cached || !layout)
         return (struct unwind_rule){.kind = RULE_ASK};
     if (cached->pc != pc || cached->layout != layout) {
-        if (!find_rule(layout, pc))
+        /* RULE_ASK is not kept: the loader may have a rule by the next time. */
+        if (!find_rule(layout, pc) || scratch->rule.kind == RULE_ASK)
             return (struct unwind_rule){.kind = RULE_ASK};
         *cached = (struct cached_rule){pc, layout, scratch->rule};
     }
     return cached->rule;
 }
 
-static __always_inline struct user_frame *append_frame(struct scratch *scratch)
+static __always_inline void append_frame(struct scratch *scratch)
 {
     struct user_frame *frame = (struct user_frame *)body_end(scratch);
     const struct cursor *at = &scratch->cursor;
@@ -96,7 +97,6 @@ static __always_inline struct user_frame *append_frame(struct scratch *scratch)
     *frame = (struct user_frame){at->pc, (__u32)at->sp, (__u32)at->flags};
     scratch->used += sizeof *frame / 8;
     scratch->sample.frame_count++;
-    return frame;
 }
 
 /* Appends the cursor's frame and moves on; 1 when the stack has ended. */
@@ -107,11 +107,7 @@ __noinline int walk_frame(void)
     if (!scratch)
         return 1;
     struct unwind_rule rule = rule_at(scratch, scratch->cursor.pc);
-    struct user_frame *frame = append_frame(scratch);
-
-    /* No call precedes the address that a signal handler returns to. */
-    if (rule.kind == RULE_SIGNAL && (frame->flags & FRAME_RETURN))
-        frame->pc++;
+    append_frame(scratch);
     int end = unwind_step(&scratch->cursor, rule, read_stack, scratch);
     if (end == STEP_TAKEN)
         return 0;

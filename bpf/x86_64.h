@@ -26,6 +26,7 @@ enum machine_register {
 #define RED_ZONE 128 /* bytes below the stack pointer that a function may use */
 
 /* Offsets in the ucontext_t that the stack pointer addresses when a signal handler returns. */
+#define UCONTEXT_FLAGS 7      /* its first word, whose lowest bit varies; the second is 0 */
 #define UCONTEXT_STACK 16     /* ss_sp, ss_flags, ss_size */
 #define UCONTEXT_REGISTERS 40 /* r8 to r15, di, si, bp, bx, dx, ax, cx, sp, ip */
 #define UCONTEXT_FP 120

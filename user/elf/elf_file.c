@@ -10,6 +10,7 @@
 
 #define MAX_SEGMENTS 4096
 #define MAX_SECTIONS (1 << 18)
+#define MAX_SECTION_NAMES (16 << 20) /* bytes */
 #define MAX_NOTES_SIZE 65536
 #define MAX_BUILD_ID 64
 
@@ -241,7 +242,7 @@ Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
     size_t names;
 
     if (!elf || elf_getshdrstrndx(elf, &names) != 0 ||
-        !gelf_getshdr(elf_getscn(elf, names), &found) || found.sh_size > ELF_MAX_LOAD)
+        !gelf_getshdr(elf_getscn(elf, names), &found) || found.sh_size > MAX_SECTION_NAMES)
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         if (!gelf_getshdr(section, &found) ||

@@ -75,39 +75,42 @@ cfi *publisher_cfi(publisher *tables, elf_file *file)
     return found->cfi;
 }
 
-static void publish_page(publisher *tables, elf_file *file, uint64_t file_offset)
+static bool publish_page(publisher *tables, elf_file *file, uint64_t file_offset)
 {
     union {
         struct unwind_page_key key;
         void *pointer;
     } added = {{elf_file_id(file), (uint32_t)(file_offset / CODE_PAGE)}}, oldest;
+    bool is_new = !g_hash_table_contains(tables->pages, added.pointer);
+    cfi *info = publisher_cfi(tables, file);
     struct unwind_page page;
 
-    if (g_hash_table_contains(tables->pages, added.pointer))
-        return;
-    if (tables->page_order.length == MAX_UNWIND_PAGES) {
+    if (!is_new && !cfi_page_is_outdated(info, added.key.page))
+        return false;
+    if (is_new && tables->page_order.length == MAX_UNWIND_PAGES) {
         oldest.pointer = g_queue_pop_head(&tables->page_order);
         g_hash_table_remove(tables->pages, oldest.pointer);
         capture_set_page(tables->source, oldest.key, NULL);
     }
-    cfi_build_page(publisher_cfi(tables, file), added.key.page, &page);
-    if (capture_set_page(tables->source, added.key, &page)) {
+    cfi_build_page(info, added.key.page, &page);
+    if (capture_set_page(tables->source, added.key, &page) && is_new) {
         g_hash_table_add(tables->pages, added.pointer);
         g_queue_push_tail(&tables->page_order, added.pointer);
     }
+    return true;
 }
 
-void publisher_want(publisher *tables, process *target, uint64_t runtime_pc, int64_t time)
+bool publisher_want(publisher *tables, process *target, uint64_t runtime_pc, int64_t time)
 {
     struct mapping *mapping = process_find(target, runtime_pc);
 
     if (!mapping || mapping->is_lost ||
         (mapping->replaced_at && time - mapping->replaced_at < SWAP_QUARANTINE))
-        return;
+        return false;
     if (!mapping->is_wanted)
         mapping->is_wanted = target->layout_is_stale = true;
-    if (mapping->file)
-        publish_page(tables, mapping->file, runtime_pc - mapping->start + mapping->file_offset);
+    return mapping->file &&
+           publish_page(tables, mapping->file, runtime_pc - mapping->start + mapping->file_offset);
 }
 
 /* Returns the layout's id, which is the view's; or 0, so that every stack goes to the loader. */

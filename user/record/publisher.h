@@ -17,8 +17,9 @@ void publisher_free(publisher *tables);
 /* The file's unwind data; borrowed until publisher_prune(). */
 cfi *publisher_cfi(publisher *tables, elf_file *file);
 
-/* BPF was missing something at or beyond this frame: give it the rows and the mapping. */
-void publisher_want(publisher *tables, process *target, uint64_t runtime_pc, int64_t time);
+/* BPF was missing something at or beyond this frame: give it the rows and the mapping. True if rows
+ * had to be built. */
+bool publisher_want(publisher *tables, process *target, uint64_t runtime_pc, int64_t time);
 
 /* Publishes the process's view, if the sample shows that BPF's is not the right one. */
 void publisher_update(publisher *tables, process *target, const struct sample_record *sample);

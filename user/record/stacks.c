@@ -1,8 +1,11 @@
 #include "record/stacks.h"
 
+#include "base/clock.h"
 #include "unwind/machine.h"
 
 #include <string.h>
+
+#define PUBLISHING_TURN (5 * MILLISECOND)
 
 static uint64_t offset_in(const struct mapping *mapping, uint64_t runtime_pc)
 {
@@ -42,6 +45,18 @@ static void check_rows_were_current(struct user_stack *stack, const struct stack
     }
 }
 
+/* What there is no time for now will be asked for again by a later sample. */
+static void publish(const struct user_stack *stack, size_t first, const struct stack_source *from)
+{
+    int64_t time = (int64_t)from->sample->head->header.time;
+    int64_t deadline = clock_now(CLOCK_MONOTONIC) + PUBLISHING_TURN;
+
+    for (size_t i = first; i < stack->count; i++)
+        if (publisher_want(from->tables, from->target, stack->frame[i].pc, time) &&
+            clock_now(CLOCK_MONOTONIC) > deadline)
+            return;
+}
+
 static void finish(struct user_stack *stack, const struct stack_source *from)
 {
     const struct sample_record *head = from->sample->head;
@@ -52,34 +67,33 @@ static void finish(struct user_stack *stack, const struct stack_source *from)
 
     memcpy(registers.value, from->sample->registers, sizeof registers.value);
     unwind_stack(stack, registers, from->pages, find_code, (void *)from);
-    if (stack->end == END_UNREADABLE && (head->flags & SAMPLE_COPY_SHORT))
+    if ((stack->end == END_UNREADABLE || stack->end == END_NO_UNWIND_DATA) &&
+        (head->flags & SAMPLE_COPY_SHORT))
         stack->end = END_OVERLOAD;
     else if (stack->end == END_UNREADABLE && (head->flags & SAMPLE_COPY_CUT))
         stack->end = END_COPY_LIMIT;
 
-    for (size_t i = first; from->mode == UNWIND_TABLES && i < stack->count; i++)
-        publisher_want(from->tables, from->target, stack->frame[i].pc, (int64_t)head->header.time);
+    if (from->mode == UNWIND_TABLES)
+        publish(stack, first, from);
 }
 
-/* Whether a frame that was found through a frame pointer is really the caller of the one before. */
+/* Whether a frame that was found without unwind data can be the caller of the one before. */
 static bool is_caller(const struct user_frame *frame, const struct stack_source *from)
 {
-    struct code callee, caller;
+    struct code code;
 
-    return find_code((void *)from, frame[-1].pc, &callee) &&
-           find_code((void *)from, frame[0].pc, &caller) &&
-           (!callee.cfi || cfi_keeps_frames(callee.cfi, callee.file_offset)) &&
-           (!caller.cfi || cfi_calls_uncharted_code(caller.cfi, caller.file_offset));
+    return find_code((void *)from, frame->pc, &code) &&
+           (!code.cfi || cfi_accepts_return(code.cfi, code.file_offset, frame->flags));
 }
 
 static void check_frames(struct user_stack *stack, const struct stack_source *from)
 {
     for (size_t i = 0; i < stack->count; i++) {
-        bool is_chained = stack->frame[i].flags & FRAME_CHAINED;
+        bool is_in_doubt = stack->frame[i].flags & (FRAME_CHAINED | FRAME_TRACED);
 
         if (!process_find(from->target, stack->frame[i].pc))
-            cut(stack, MAX(i, 1), is_chained ? END_NO_UNWIND_DATA : END_UNKNOWN_CODE);
-        else if (is_chained && from->mode != UNWIND_FP && !is_caller(&stack->frame[i], from))
+            cut(stack, MAX(i, 1), is_in_doubt ? END_NO_UNWIND_DATA : END_UNKNOWN_CODE);
+        else if (is_in_doubt && from->mode != UNWIND_FP && !is_caller(&stack->frame[i], from))
             cut(stack, i, END_NO_UNWIND_DATA);
     }
 }
@@ -87,13 +101,30 @@ static void check_frames(struct user_stack *stack, const struct stack_source *fr
 /* A chain of frame pointers cannot tell its end from a break, but unwind data can. */
 static void check_chain_end(struct user_stack *stack, const struct stack_source *from)
 {
+    const struct user_frame *last = &stack->frame[stack->count - 1];
     struct code code;
 
     if (stack->end != END_NO_UNWIND_DATA)
         return;
-    bool is_entry = find_code((void *)from, stack->frame[stack->count - 1].pc, &code) && code.cfi &&
-                    cfi_rule(code.cfi, code.file_offset).kind == RULE_ENTRY;
+    bool is_entry =
+        find_code((void *)from, last->pc, &code) && code.cfi &&
+        cfi_rule(code.cfi, (struct code_point){code.file_offset, last->flags & FRAME_RETURN})
+                .kind == RULE_ENTRY;
     stack->end = is_entry ? END_WHOLE : END_NO_FRAME_POINTER;
+}
+
+/* Where no call precedes a return address, the byte before it is in some other function. */
+static void correct_planted_returns(struct user_stack *stack, const struct stack_source *from)
+{
+    struct user_frame *last = &stack->frame[stack->count - 1];
+    struct code code;
+
+    for (struct user_frame *frame = stack->frame; frame < last; frame++)
+        if (!(frame[1].flags & FRAME_RETURN))
+            frame->pc += frame->flags & FRAME_RETURN;
+    if (stack->end == END_WHOLE && (last->flags & FRAME_RETURN) &&
+        find_code((void *)from, last->pc, &code) && code.cfi)
+        last->pc += cfi_is_planted_return(code.cfi, code.file_offset);
 }
 
 void stack_complete(struct user_stack *stack, const struct stack_source *from)
@@ -115,6 +146,7 @@ void stack_complete(struct user_stack *stack, const struct stack_source *from)
     check_frames(stack, from);
     if (from->mode == UNWIND_FP)
         check_chain_end(stack, from);
+    correct_planted_returns(stack, from);
 }
 
 uint32_t stack_add_image(tally *sum, process *target, const struct mapping *mapping)

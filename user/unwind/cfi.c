@@ -1,35 +1,43 @@
 #include "unwind/cfi.h"
 
+#include "unwind/fde_table.h"
+#include "unwind/go_table.h"
 #include "unwind/machine.h"
+#include "unwind/row.h"
+#include "unwind/trace.h"
 
-#include <dwarf.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-
-#define MAX_CACHED_ROWS 8192
+#define MAX_POINTS 16384
 #define MAX_ENTRY_STUB 128 /* bytes */
 
-struct row {
-    uint64_t file_offset; /* the key */
-    Dwarf_Frame *frame;   /* NULL where the file has no unwind data */
+/* How to leave the code at one place. */
+struct way {
     struct unwind_rule rule;
-    bool after_clone; /* the frame is borrowed from the instruction before a clone system call */
-    int8_t keeps_frames, calls_uncharted; /* -1 until asked */
+    uint64_t extent; /* bytes for which the rule holds */
+    fde *entry;      /* NULL unless `row` is valid */
+    struct fde_row row;
+};
+
+struct point {
+    uint64_t key;
+    struct way way; /* with a reference to its entry */
+    bool is_charted;
+    enum known_code code;
+    uint32_t checked, accepted; /* FRAME_* flags */
 };
 
 struct cfi {
     elf_file *file;
-    bool opened;
-    Elf *elf;
-    Dwarf_CFI *eh_frame;
-    Dwarf *dwarf; /* for .debug_frame */
-    GHashTable *rows;
+    fde_table *tables[2]; /* by enum fde_section; NULL until needed */
+    go_table *go;
+    bool looked_for_go;
+    GHashTable *points;
+    GHashTable *outdated_pages;
 };
 
-static void free_row(void *row)
+static void free_point(void *point)
 {
-    free(((struct row *)row)->frame);
-    g_free(row);
+    fde_unref(((struct point *)point)->way.entry);
+    g_free(point);
 }
 
 cfi *cfi_new(elf_file *file)
@@ -37,7 +45,8 @@ cfi *cfi_new(elf_file *file)
     cfi *info = g_new0(cfi, 1);
 
     info->file = elf_file_ref(file);
-    info->rows = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_row, NULL);
+    info->points = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_point, NULL);
+    info->outdated_pages = g_hash_table_new(NULL, NULL);
     return info;
 }
 
@@ -45,106 +54,79 @@ void cfi_free(cfi *info)
 {
     if (!info)
         return;
-    g_hash_table_unref(info->rows);
-    dwarf_cfi_end(info->eh_frame);
-    dwarf_end(info->dwarf);
-    elf_end(info->elf);
+    g_hash_table_unref(info->points);
+    g_hash_table_unref(info->outdated_pages);
+    go_table_free(info->go);
+    fde_table_free(info->tables[FDE_EH_FRAME]);
+    fde_table_free(info->tables[FDE_DEBUG_FRAME]);
     elf_file_unref(info->file);
     g_free(info);
 }
 
-static void open_tables(cfi *info)
+/* Brings `end` closer, to where the row ends or the next function starts. */
+static bool find_in_table(cfi *info, enum fde_section section, uint64_t vaddr, struct way *way,
+                          uint64_t *end)
 {
-    struct stat status;
+    if (!info->tables[section])
+        info->tables[section] = fde_table_new(info->file, section);
+    fde *entry = fde_table_find(info->tables[section], vaddr);
+    uint64_t limit = fde_table_next(info->tables[section], vaddr);
 
-    info->opened = true;
-    info->elf = elf_file_begin(info->file);
-    if (!info->elf || fstat(elf_file_fd(info->file), &status) != 0)
-        return;
-    /* libdw reads all of a file whose .eh_frame has no section header. */
-    bool is_small = (uint64_t)status.st_size <= ELF_MAX_LOAD;
-    if (is_small || elf_find_section(info->elf, ".eh_frame", NULL))
-        info->eh_frame = dwarf_getcfi_elf(info->elf);
-    if (is_small && (elf_find_section(info->elf, ".debug_frame", NULL) ||
-                     elf_find_section(info->elf, ".zdebug_frame", NULL)))
-        info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
+    *end = MIN(*end, limit);
+    if (!entry)
+        return false;
+    if (fde_find_row(entry, vaddr, &way->row, &limit))
+        way->rule = row_compact(entry, &way->row, vaddr, &limit);
+    else
+        way->row = (struct fde_row){.cfa.kind = LOCATION_UNDEFINED};
+    if (fde_header(entry)->is_signal_frame && machine_is_signal_return(info->file, vaddr))
+        way->rule = (struct unwind_rule){.kind = RULE_SIGNAL};
+    way->entry = entry;
+    *end = MIN(*end, limit);
+    return true;
 }
 
-/* The caller frees it. */
-static Dwarf_Frame *frame_at(cfi *info, uint64_t vaddr)
+static bool find_in_go(cfi *info, uint64_t vaddr, struct way *way, uint64_t *end)
 {
-    Dwarf_Frame *frame;
+    if (!info->looked_for_go)
+        info->go = go_table_new(info->file);
+    info->looked_for_go = true;
+    if (!info->go || !go_table_find(info->go, vaddr, &way->rule, end))
+        return false;
+    /* Go's table does not know its signal trampoline for what it is. */
+    if (way->rule.kind == RULE_NONE || way->rule.cfa_offset == 8)
+        *end = machine_skip_to_signal_return(info->file, vaddr, *end);
+    if (*end == vaddr)
+        way->rule = (struct unwind_rule){.kind = RULE_SIGNAL};
+    return true;
+}
 
-    if (!info->opened)
-        open_tables(info);
-    if (dwarf_cfi_addrframe(info->eh_frame, vaddr, &frame) == 0 ||
-        dwarf_cfi_addrframe(dwarf_getcfi(info->dwarf), vaddr, &frame) == 0)
-        return frame;
-    return NULL;
+/* What the file's tables say. The way's entry is borrowed until the next call. */
+static bool find_charted(cfi *info, uint64_t vaddr, struct way *way)
+{
+    uint64_t end = UINT64_MAX;
+
+    way->rule = (struct unwind_rule){.kind = RULE_ASK};
+    way->entry = NULL;
+    bool is_found = find_in_table(info, FDE_EH_FRAME, vaddr, way, &end) ||
+                    find_in_go(info, vaddr, way, &end) ||
+                    find_in_table(info, FDE_DEBUG_FRAME, vaddr, way, &end);
+    way->extent = end > vaddr ? end - vaddr : 1;
+    return is_found;
 }
 
 static bool is_charted(cfi *info, uint64_t vaddr)
 {
-    Dwarf_Frame *frame = frame_at(info, vaddr);
+    struct way way;
 
-    free(frame);
-    return frame != NULL;
+    return find_charted(info, vaddr, &way);
 }
 
-/* How a frame has kept one of its caller's registers. */
-struct location {
-    Dwarf_Op own[3];
-    Dwarf_Op *ops;
-    size_t count; /* 0: unchanged if ops is NULL, else undefined */
-};
-
-static bool locate(Dwarf_Frame *frame, int number, struct location *location)
+static bool is_uncharted_between(cfi *info, uint64_t start, uint64_t end)
 {
-    return dwarf_frame_register(frame, number, location->own, &location->ops, &location->count) ==
-           0;
-}
+    struct way way;
 
-static bool is_at_cfa(const struct location *location, int64_t *offset)
-{
-    if (location->count != 2 || location->ops[0].atom != DW_OP_call_frame_cfa ||
-        location->ops[1].atom != DW_OP_plus_uconst)
-        return false;
-    *offset = (int64_t)location->ops[1].number;
-    return true;
-}
-
-static bool is_the_cfa(const struct location *location)
-{
-    return location->count == 0 ||
-           (location->count == 2 && location->ops[0].atom == DW_OP_call_frame_cfa &&
-            location->ops[1].atom == DW_OP_stack_value);
-}
-
-static struct unwind_rule compact(Dwarf_Frame *frame)
-{
-    const struct unwind_rule ask = {.kind = RULE_ASK};
-    struct location pc, sp, fp;
-    int64_t pc_offset, fp_offset = 0;
-    Dwarf_Op *cfa;
-    size_t count;
-    bool is_signal;
-
-    if (!locate(frame, dwarf_frame_info(frame, NULL, NULL, &is_signal), &pc) ||
-        !locate(frame, REG_SP, &sp) || !locate(frame, REG_FP, &fp))
-        return ask;
-    if (is_signal)
-        return (struct unwind_rule){.kind = RULE_SIGNAL};
-    if (pc.count == 0 && pc.ops)
-        return (struct unwind_rule){.kind = RULE_ENTRY};
-    if (!is_at_cfa(&pc, &pc_offset) || pc_offset != -8 || !is_the_cfa(&sp) ||
-        (fp.count && (!is_at_cfa(&fp, &fp_offset) || fp_offset != (int16_t)fp_offset)))
-        return ask;
-    if (dwarf_frame_cfa(frame, &cfa, &count) != 0 || count != 1 || cfa->atom != DW_OP_bregx ||
-        (cfa->number != REG_SP && cfa->number != REG_FP) ||
-        (int64_t)cfa->number2 != (int32_t)cfa->number2)
-        return ask;
-    return (struct unwind_rule){(int32_t)cfa->number2, (int16_t)fp_offset,
-                                cfa->number == REG_SP ? RULE_SP : RULE_FP};
+    return !find_charted(info, start, &way) && way.extent >= end - start;
 }
 
 /* The code that a program starts in often has no unwind data, and never a caller. */
@@ -152,182 +134,259 @@ static bool is_in_entry_stub(cfi *info, uint64_t vaddr)
 {
     uint64_t entry = elf_file_header(info->file)->e_entry;
 
-    if (!entry || vaddr - entry >= MAX_ENTRY_STUB ||
-        !machine_is_entry_call(info->file, entry, vaddr))
-        return false;
-    for (uint64_t at = entry; at < vaddr; at++)
-        if (is_charted(info, at))
-            return false;
-    return true;
+    return entry && vaddr - entry < MAX_ENTRY_STUB &&
+           machine_is_entry_call(info->file, entry, vaddr) &&
+           is_uncharted_between(info, entry, vaddr);
 }
 
-/* Fills in the row at a file offset, and returns how many bytes it is known to hold for. */
-static uint64_t read_row(cfi *info, struct row *row)
-{
-    uint64_t vaddr, end, syscall;
-
-    row->rule = (struct unwind_rule){.kind = RULE_CHAIN};
-    if (!elf_file_to_vaddr(info->file, row->file_offset, &vaddr))
-        return 1;
-    row->frame = frame_at(info, vaddr);
-    if (row->frame) {
-        row->rule = compact(row->frame);
-        dwarf_frame_info(row->frame, NULL, &end, NULL);
-        return end > vaddr ? end - vaddr : 1;
-    }
-    switch (machine_recognize(info->file, vaddr, &syscall)) {
-    case CODE_SIGNAL_RETURN:
-        row->rule.kind = RULE_SIGNAL;
-        break;
-    case CODE_CLONE:
-        /* glibc ends the unwind data just before the call, since it cannot hold for the child. */
-        row->frame = frame_at(info, syscall - 1);
-        row->after_clone = row->frame != NULL;
-        row->rule.kind = row->frame ? RULE_ASK : RULE_CHAIN;
-        break;
-    case CODE_OTHER:
-        if (is_in_entry_stub(info, vaddr))
-            row->rule.kind = RULE_ENTRY;
-    }
-    return 1;
-}
-
-static struct row *cached_row(cfi *info, uint64_t file_offset)
-{
-    struct row *row = g_hash_table_lookup(info->rows, &file_offset);
-
-    if (!row) {
-        if (g_hash_table_size(info->rows) == MAX_CACHED_ROWS)
-            g_hash_table_remove_all(info->rows);
-        row = g_new(struct row, 1);
-        *row = (struct row){.file_offset = file_offset, .keeps_frames = -1, .calls_uncharted = -1};
-        read_row(info, row);
-        g_hash_table_add(info->rows, row);
-    }
-    return row;
-}
-
-struct unwind_rule cfi_rule(cfi *info, uint64_t file_offset)
-{
-    return cached_row(info, file_offset)->rule;
-}
-
-void cfi_build_page(cfi *info, uint32_t page_number, struct unwind_page *page)
-{
-    size_t count = 0;
-
-    memset(page->start, 0xff, sizeof page->start);
-    memset(page->rule, 0, sizeof page->rule);
-    for (uint64_t at = 0; at < CODE_PAGE;) {
-        struct row row = {.file_offset = (uint64_t)page_number * CODE_PAGE + at};
-        uint64_t size = read_row(info, &row);
-
-        free(row.frame);
-        if (count == 0 || memcmp(&row.rule, &page->rule[count - 1], sizeof row.rule) != 0) {
-            page->start[count] = (uint16_t)at;
-            if (count == PAGE_ROWS - 1)
-                return; /* the last row leaves all the rest to the loader */
-            page->rule[count++] = row.rule;
-        }
-        at += MIN(size, CODE_PAGE);
-    }
-}
-
-static enum expression_result recover(const struct location *location,
-                                      const struct expression_context *context, uint64_t *value)
-{
-    enum expression_result result =
-        expression_evaluate(location->ops, location->count, context, value);
-
-    if (result != EXPRESSION_ADDRESS)
-        return result;
-    return memory_read(context->pages, *value, value, sizeof *value) ? EXPRESSION_VALUE
-                                                                     : EXPRESSION_UNREADABLE;
-}
-
-static int end_for(enum expression_result result)
-{
-    return result == EXPRESSION_UNREADABLE ? END_UNREADABLE : END_BAD_UNWIND_DATA;
-}
-
-int cfi_step(cfi *info, uint64_t file_offset, struct registers *registers, const memory *pages)
-{
-    const struct row *row = cached_row(info, file_offset);
-    struct expression_context context = {registers, pages, 0};
-    struct registers caller = *registers;
-    struct location location;
-    enum expression_result result;
-
-    if (row->after_clone && machine_is_clone_child(registers))
-        return END_WHOLE;
-    if (dwarf_frame_cfa(row->frame, &location.ops, &location.count) != 0)
-        return END_BAD_UNWIND_DATA;
-    result = expression_evaluate(location.ops, location.count, &context, &context.cfa);
-    if (result != EXPRESSION_ADDRESS && result != EXPRESSION_VALUE)
-        return end_for(result);
-
-    caller.known = (registers->known & MACHINE_CALLEE_SAVED) | 1U << REG_SP;
-    caller.value[REG_SP] = context.cfa;
-    int return_column = dwarf_frame_info(row->frame, NULL, NULL, NULL);
-    for (int number = 0; number < MACHINE_REGISTERS; number++) {
-        if (!locate(row->frame, number == REG_PC ? return_column : number, &location))
-            return END_BAD_UNWIND_DATA;
-        if (location.count == 0 && number != REG_PC)
-            continue;
-        result = recover(&location, &context, &caller.value[number]);
-        if (result == EXPRESSION_VALUE)
-            caller.known |= 1U << number;
-        else if (number == REG_PC || number == REG_SP)
-            return end_for(result);
-        else
-            caller.known &= ~(1U << number);
-    }
-    if (caller.value[REG_PC] == 0)
-        return END_WHOLE;
-    if (caller.value[REG_PC] == registers->value[REG_PC] &&
-        caller.value[REG_SP] == registers->value[REG_SP])
-        return END_BAD_UNWIND_DATA;
-    *registers = caller;
-    return STEP_TAKEN;
-}
-
-/* Looks back through the stretch without unwind data for a prologue that sets up a frame. */
 static bool follows_prologue(cfi *info, uint64_t vaddr)
 {
     uint64_t prologue;
 
-    if (!machine_find_prologue(info->file, vaddr, &prologue))
-        return false;
-    for (uint64_t at = prologue; at < vaddr; at += 16 + (vaddr - at) / 8)
-        if (is_charted(info, at))
-            return false;
-    return true;
+    return machine_find_prologue(info->file, vaddr, &prologue) &&
+           is_uncharted_between(info, prologue, vaddr);
 }
 
-bool cfi_keeps_frames(cfi *info, uint64_t file_offset)
+static struct unwind_rule read_instructions(cfi *info, uint64_t vaddr, bool is_past,
+                                            uint64_t *extent)
 {
-    struct row *row = cached_row(info, file_offset);
+    uint64_t target;
+    enum call_kind call = is_past ? machine_call_before(info->file, vaddr + 1, &target) : CALL_NONE;
+    struct trace trace = trace_to_return(info->file, vaddr + is_past, call != CALL_NONE);
+
+    if (trace.result == TRACE_FOUND) {
+        *extent = is_past ? 1 : trace.extent;
+        return trace.rule;
+    }
+    if (call == CALL_INDIRECT && machine_exits_with_result(info->file, vaddr + 1))
+        return (struct unwind_rule){.kind = RULE_ENTRY};
+    if (trace.result == TRACE_UNTRUSTED || !follows_prologue(info, vaddr))
+        return (struct unwind_rule){.kind = RULE_NONE};
+    *extent = is_past ? 1 : trace.extent;
+    return (struct unwind_rule){.kind = RULE_CHAIN};
+}
+
+static void find_uncharted(cfi *info, uint64_t vaddr, bool is_past, struct point *point)
+{
+    struct way *way = &point->way;
+    uint64_t syscall;
+
+    way->extent = 1;
+    point->code = machine_recognize(info->file, vaddr, &syscall);
+    if (point->code == CODE_SIGNAL_RETURN) {
+        way->rule.kind = RULE_SIGNAL;
+    } else if (point->code == CODE_CLONE) {
+        /* glibc ends the unwind data just before the call, since it cannot hold for the child. */
+        if (!find_charted(info, syscall - 1, way))
+            way->rule = (struct unwind_rule){8, 0, RULE_TRACED};
+        way->extent = 1;
+    } else if (point->code == CODE_THREAD_START || is_in_entry_stub(info, vaddr)) {
+        way->rule.kind = RULE_ENTRY;
+    } else {
+        way->rule = read_instructions(info, vaddr, is_past, &way->extent);
+    }
+}
+
+static void fill_point(cfi *info, struct code_point at, struct point *point)
+{
     uint64_t vaddr;
 
-    if (row->keeps_frames < 0)
-        row->keeps_frames = (int8_t)(elf_file_to_vaddr(info->file, file_offset, &vaddr) &&
-                                     follows_prologue(info, vaddr));
-    return row->keeps_frames;
+    point->way = (struct way){{.kind = RULE_NONE}, 1};
+    if (!elf_file_to_vaddr(info->file, at.file_offset, &vaddr))
+        return;
+    if (at.is_past && machine_is_context_start(info->file, vaddr + 1)) {
+        point->code = CODE_CONTEXT_START;
+        point->way.rule.kind = RULE_ENTRY;
+    } else if (!(point->is_charted = find_charted(info, vaddr, &point->way))) {
+        find_uncharted(info, vaddr, at.is_past, point);
+    }
+    if (point->way.entry)
+        fde_ref(point->way.entry);
 }
 
-bool cfi_calls_uncharted_code(cfi *info, uint64_t file_offset)
+static struct point *known_point(const cfi *info, struct code_point at)
 {
-    struct row *row = cached_row(info, file_offset);
-    uint64_t vaddr, target;
+    uint64_t key = at.file_offset * 2 + at.is_past;
 
-    if (row->calls_uncharted < 0) {
-        enum call_kind call = elf_file_to_vaddr(info->file, file_offset, &vaddr)
-                                  ? machine_call_before(info->file, vaddr + 1, &target)
-                                  : CALL_NONE;
-        row->calls_uncharted =
-            (int8_t)(row->rule.kind == RULE_SIGNAL || row->rule.kind == RULE_ENTRY ||
-                     call == CALL_INDIRECT || (call == CALL_DIRECT && !is_charted(info, target)) ||
-                     (call == CALL_NONE && !row->frame));
+    return g_hash_table_lookup(info->points, &key);
+}
+
+/* Valid until the next call. */
+static struct point *point_at(cfi *info, struct code_point at)
+{
+    struct point *point = known_point(info, at);
+
+    if (point)
+        return point;
+    if (g_hash_table_size(info->points) == MAX_POINTS) {
+        g_hash_table_remove_all(info->points);
+        g_hash_table_remove_all(info->outdated_pages);
     }
-    return row->calls_uncharted;
+    point = g_new0(struct point, 1);
+    point->key = at.file_offset * 2 + at.is_past;
+    fill_point(info, at, point);
+    g_hash_table_add(info->points, point);
+    if (!point->is_charted)
+        g_hash_table_add(info->outdated_pages, GUINT_TO_POINTER(at.file_offset / CODE_PAGE));
+    return point;
+}
+
+static struct unwind_rule rule_of(const struct point *point)
+{
+    return point->code == CODE_CLONE ? (struct unwind_rule){.kind = RULE_ASK} : point->way.rule;
+}
+
+struct unwind_rule cfi_rule(cfi *info, struct code_point at)
+{
+    return rule_of(point_at(info, at));
+}
+
+struct page_builder {
+    struct unwind_page *page;
+    size_t count;
+};
+
+/* The last row is kept free, to leave all the rest to the loader. */
+static void add_row(struct page_builder *to, uint64_t start, struct unwind_rule rule)
+{
+    if (to->count == PAGE_ROWS ||
+        (to->count && memcmp(&rule, &to->page->rule[to->count - 1], sizeof rule) == 0))
+        return;
+    to->page->start[to->count] = (uint16_t)start;
+    if (++to->count < PAGE_ROWS)
+        to->page->rule[to->count - 1] = rule;
+}
+
+static void add_known_points(const cfi *info, struct page_builder *to, uint64_t base,
+                             uint64_t start, uint64_t end)
+{
+    uint64_t known_until = start;
+
+    for (uint64_t at = start; at < end; at++) {
+        const struct point *point = known_point(info, (struct code_point){base + at, false});
+
+        if (!point)
+            point = known_point(info, (struct code_point){base + at, true});
+        if (point) {
+            add_row(to, at, rule_of(point));
+            known_until = at + point->way.extent;
+        } else if (at >= known_until) {
+            add_row(to, at, (struct unwind_rule){.kind = RULE_ASK});
+        }
+    }
+}
+
+/* Returns how far it got. */
+static uint64_t add_rows_at(cfi *info, struct page_builder *to, uint64_t base, uint64_t at)
+{
+    struct way way;
+    uint64_t vaddr;
+
+    if (!elf_file_to_vaddr(info->file, base + at, &vaddr)) {
+        add_row(to, at, (struct unwind_rule){.kind = RULE_ASK});
+        return at + 1;
+    }
+    bool is_found = find_charted(info, vaddr, &way);
+    uint64_t size = MIN(way.extent, CODE_PAGE - at);
+    if (!is_found) {
+        add_known_points(info, to, base, at, at + size);
+        return at + size;
+    }
+    /* A last byte that doubles as the return address of the next function has two meanings. */
+    bool is_shared = way.entry && vaddr + size == fde_header(way.entry)->end &&
+                     machine_is_context_start(info->file, vaddr + size);
+    if (size > is_shared)
+        add_row(to, at, way.rule);
+    if (is_shared)
+        add_row(to, at + size - 1, (struct unwind_rule){.kind = RULE_ASK});
+    return at + size;
+}
+
+void cfi_build_page(cfi *info, uint32_t page_number, struct unwind_page *page)
+{
+    struct page_builder builder = {page, 0};
+
+    memset(page->start, 0xff, sizeof page->start);
+    memset(page->rule, 0, sizeof page->rule);
+    for (uint64_t at = 0; at < CODE_PAGE && builder.count < PAGE_ROWS;)
+        at = add_rows_at(info, &builder, (uint64_t)page_number * CODE_PAGE, at);
+    g_hash_table_remove(info->outdated_pages, GUINT_TO_POINTER(page_number));
+}
+
+bool cfi_page_is_outdated(const cfi *info, uint32_t page_number)
+{
+    return g_hash_table_contains(info->outdated_pages, GUINT_TO_POINTER(page_number));
+}
+
+static int read_word(void *pages, __u64 address, __u64 *word)
+{
+    return memory_read(pages, address, word, sizeof *word);
+}
+
+int cfi_step_by_rule(struct unwind_rule rule, struct registers *registers, const memory *pages,
+                     uint32_t *flags)
+{
+    struct cursor at = {.sp = registers->value[REG_SP], .fp = registers->value[REG_FP]};
+    uint32_t fp_is_known = registers->known & 1U << REG_FP;
+
+    *flags = 0;
+    if (rule.kind == RULE_SIGNAL)
+        return machine_leave_signal(registers, pages) ? STEP_TAKEN : END_UNREADABLE;
+    if (!fp_is_known && (rule.kind == RULE_FP || rule.kind == RULE_CHAIN))
+        return END_NO_UNWIND_DATA;
+    int end = unwind_step(&at, rule, read_word, (void *)pages);
+    *flags = (uint32_t)at.flags;
+    registers->value[REG_PC] = at.pc + 1;
+    registers->value[REG_SP] = at.sp;
+    registers->value[REG_FP] = at.fp;
+    registers->known = 1U << REG_PC | 1U << REG_SP | (rule.fp_offset ? 1U << REG_FP : fp_is_known);
+    return end == END_RESUME ? END_BAD_UNWIND_DATA : end;
+}
+
+int cfi_step(cfi *info, struct code_point at, struct registers *registers, const memory *pages,
+             uint32_t *flags)
+{
+    const struct point *point = point_at(info, at);
+    const struct way *way = &point->way;
+
+    if (point->code == CODE_CLONE && machine_is_clone_child(registers))
+        return END_WHOLE;
+    if (!way->entry || way->rule.kind == RULE_SIGNAL)
+        return cfi_step_by_rule(way->rule, registers, pages, flags);
+    *flags = fde_header(way->entry)->is_signal_frame ? 0 : FRAME_RETURN;
+    return row_step(way->entry, &way->row, registers, pages);
+}
+
+static bool can_be_return(cfi *info, const struct point *point, uint64_t vaddr, bool is_chained)
+{
+    uint64_t target;
+
+    if (point->way.rule.kind == RULE_SIGNAL || point->way.rule.kind == RULE_ENTRY)
+        return true;
+    switch (machine_call_before(info->file, vaddr + 1, &target)) {
+    case CALL_NONE: /* a JIT's runtime plants return addresses in its own stubs */
+        return is_chained && !point->is_charted;
+    case CALL_DIRECT:
+        return !is_chained || !is_charted(info, target);
+    default:
+        return true;
+    }
+}
+
+bool cfi_accepts_return(cfi *info, uint64_t file_offset, uint32_t flags)
+{
+    struct point *point = point_at(info, (struct code_point){file_offset, true});
+    uint32_t kind = flags & (FRAME_CHAINED | FRAME_TRACED);
+    uint64_t vaddr;
+
+    if (!(point->checked & kind) && elf_file_to_vaddr(info->file, file_offset, &vaddr) &&
+        can_be_return(info, point, vaddr, kind == FRAME_CHAINED))
+        point->accepted |= kind;
+    point->checked |= kind;
+    return point->accepted & kind;
+}
+
+bool cfi_is_planted_return(cfi *info, uint64_t file_offset)
+{
+    return point_at(info, (struct code_point){file_offset, true})->code == CODE_CONTEXT_START;
 }

@@ -1,7 +1,8 @@
 /*
- * The call frame information of one ELF file: for any instruction, how to find the caller's
- * registers. It gives the answer in two forms: a step for the loader, which can take every one, and
- * compact rows for BPF, which hands over what they cannot say.
+ * For any instruction of one ELF file, how to find the caller's registers: by its call frame
+ * information, by Go's table, or else by its instructions. The answer comes in two forms: a step
+ * for the loader, which can take every one, and compact rows for BPF, which hands over what they
+ * cannot say.
  */
 #pragma once
 
@@ -11,28 +12,44 @@
 
 typedef struct cfi cfi;
 
-/* Reads nothing until it is asked. A file with no unwind data gives RULE_CHAIN everywhere. */
+/* Where a frame stands. */
+struct code_point {
+    uint64_t file_offset;
+    bool is_past; /* in the last byte of a call or a system call, not at an instruction's start */
+};
+
+/* Reads nothing until it is asked. */
 cfi *cfi_new(elf_file *file);
 void cfi_free(cfi *info);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cfi, cfi_free)
 
-/* The compact rule at a file offset. */
-struct unwind_rule cfi_rule(cfi *info, uint64_t file_offset);
+struct unwind_rule cfi_rule(cfi *info, struct code_point at);
 
-/* The rows for CODE_PAGE bytes of the file. */
+/*
+ * Turns a frame's registers into its caller's, and sets the caller's FRAME_* flags. Returns
+ * STEP_TAKEN or a stack_end.
+ */
+int cfi_step(cfi *info, struct code_point at, struct registers *registers, const memory *pages,
+             uint32_t *flags);
+
+/* The same, by a compact rule. */
+int cfi_step_by_rule(struct unwind_rule rule, struct registers *registers, const memory *pages,
+                     uint32_t *flags);
+
+/*
+ * The rows for CODE_PAGE bytes of the file. Where there is no unwind data, even the starts of
+ * instructions are unknown, so only the points that have been asked about get rules.
+ */
 void cfi_build_page(cfi *info, uint32_t page_number, struct unwind_page *page);
+/* Whether such a point has been asked about since its page was last built. */
+bool cfi_page_is_outdated(const cfi *info, uint32_t page_number);
 
 /*
- * Turns a frame's registers into its caller's, where the rule is RULE_SP, RULE_FP or RULE_ASK.
- * Returns STEP_TAKEN or a stack_end.
+ * Whether a return address that was found without unwind data can be one. Code that keeps no frame
+ * leaves the frame pointer to an older one, so that following it would skip a caller: for
+ * FRAME_CHAINED the call must also be one that can have led to code with no unwind data.
  */
-int cfi_step(cfi *info, uint64_t file_offset, struct registers *registers, const memory *pages);
+bool cfi_accepts_return(cfi *info, uint64_t file_offset, uint32_t flags);
 
-/*
- * Code with no unwind data may keep no frame of its own. The frame pointer then still belongs to an
- * older frame, and following it would skip a caller. These two ask for evidence against that: of
- * the code that the pointer was followed from, and of the call that it led to. `file_offset` is as
- * in a user_frame.
- */
-bool cfi_keeps_frames(cfi *info, uint64_t file_offset);
-bool cfi_calls_uncharted_code(cfi *info, uint64_t file_offset);
+/* Whether a return address was planted at the start of a function, with no call before it. */
+bool cfi_is_planted_return(cfi *info, uint64_t file_offset);

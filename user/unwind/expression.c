@@ -3,10 +3,10 @@
 #include <dwarf.h>
 
 #define MAX_DEPTH 64
-#define MAX_STEPS 1000 /* an expression can loop */
 
 struct machine {
     const struct expression_context *context;
+    struct reader program;
     uint64_t stack[MAX_DEPTH];
     size_t depth;
     enum expression_result result;
@@ -91,16 +91,16 @@ static bool apply_binary(uint8_t atom, uint64_t a, uint64_t b, uint64_t *value)
 }
 
 /* Operations that take values off the stack and put others back. */
-static void apply_to_stack(struct machine *m, const Dwarf_Op *op)
+static void apply_to_stack(struct machine *m, uint8_t atom)
 {
     uint64_t top = pop(m);
     uint64_t second, value;
 
-    switch (op->atom) {
+    switch (atom) {
     case DW_OP_drop:
         return;
     case DW_OP_plus_uconst:
-        value = top + op->number;
+        value = top + reader_uleb(&m->program);
         break;
     case DW_OP_neg:
         value = -top;
@@ -122,7 +122,7 @@ static void apply_to_stack(struct machine *m, const Dwarf_Op *op)
         push(m, second);
         break;
     default:
-        if (!apply_binary(op->atom, pop(m), top, &value)) {
+        if (!apply_binary(atom, pop(m), top, &value)) {
             m->result = EXPRESSION_INVALID;
             return;
         }
@@ -130,66 +130,62 @@ static void apply_to_stack(struct machine *m, const Dwarf_Op *op)
     push(m, value);
 }
 
-static void apply(struct machine *m, const Dwarf_Op *op)
+static void branch(struct machine *m, bool is_taken)
 {
-    uint8_t atom = op->atom;
+    uint64_t target = (uint64_t)reader_signed(&m->program, 2);
+
+    target += m->program.at;
+    if (target > m->program.size)
+        m->result = EXPRESSION_INVALID;
+    else if (is_taken)
+        m->program.at = target;
+}
+
+static void apply(struct machine *m, uint8_t atom)
+{
+    struct reader *program = &m->program;
 
     if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31) {
         push(m, atom - DW_OP_lit0);
-    } else if (atom >= DW_OP_const1u && atom <= DW_OP_consts) {
-        push(m, op->number);
-    } else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31) {
-        push_register(m, atom - DW_OP_breg0, op->number);
-    } else if (atom == DW_OP_bregx) {
-        push_register(m, op->number, op->number2);
+    } else if (atom >= DW_OP_const1u && atom <= DW_OP_const8s) {
+        size_t size = 1U << (atom - DW_OP_const1u) / 2;
+        push(m, atom % 2 ? (uint64_t)reader_signed(program, size) : reader_unsigned(program, size));
+    } else if (atom == DW_OP_constu || atom == DW_OP_consts) {
+        push(m, reader_leb(program, atom == DW_OP_consts));
+    } else if (atom == DW_OP_bregx || (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)) {
+        uint64_t number = atom == DW_OP_bregx ? reader_uleb(program) : (uint64_t)atom - DW_OP_breg0;
+        push_register(m, number, reader_sleb(program));
     } else if (atom == DW_OP_regx || (atom >= DW_OP_reg0 && atom <= DW_OP_reg31)) {
-        m->result = EXPRESSION_VALUE;
-        push_register(m, atom == DW_OP_regx ? op->number : (uint64_t)atom - DW_OP_reg0, 0);
-    } else if (atom == DW_OP_call_frame_cfa) {
-        push(m, m->context->cfa);
-    } else if (atom == DW_OP_stack_value) {
-        m->result = EXPRESSION_VALUE;
+        push_register(m, atom == DW_OP_regx ? reader_uleb(program) : (uint64_t)atom - DW_OP_reg0,
+                      0);
     } else if (atom == DW_OP_deref || atom == DW_OP_deref_size) {
-        dereference(m, atom == DW_OP_deref ? 8 : op->number);
+        dereference(m, atom == DW_OP_deref ? 8 : reader_byte(program));
     } else if (atom == DW_OP_dup || atom == DW_OP_over || atom == DW_OP_pick) {
-        push(m, peek(m, atom == DW_OP_pick ? op->number : atom == DW_OP_over));
+        push(m, peek(m, atom == DW_OP_pick ? reader_byte(program) : atom == DW_OP_over));
+    } else if (atom == DW_OP_skip || atom == DW_OP_bra) {
+        branch(m, atom == DW_OP_skip || pop(m));
     } else if (atom != DW_OP_nop) {
-        apply_to_stack(m, op);
+        apply_to_stack(m, atom);
     }
 }
 
-/* The operation that a branch leads to; `count` for the end of the expression. */
-static size_t branch_target(const Dwarf_Op *ops, size_t count, const Dwarf_Op *branch)
-{
-    uint64_t offset = branch->offset + 3 + (uint64_t)(int16_t)branch->number;
-    size_t index = 0;
-
-    /* libdw gives the operations that it adds at either end offsets that match no real one. */
-    while (index < count && ops[index].offset != offset && ops[index].atom != DW_OP_stack_value)
-        index++;
-    return index;
-}
-
-enum expression_result expression_evaluate(const Dwarf_Op *ops, size_t count,
-                                           const struct expression_context *context,
-                                           uint64_t *result)
+enum expression_result expression_evaluate(struct reader program, const uint64_t *cfa,
+                                           struct expression_context *context, uint64_t *result)
 {
     struct machine m;
-    size_t next = 0;
 
     m.context = context;
+    m.program = program;
     m.depth = 0;
-    m.result = EXPRESSION_ADDRESS;
-    for (int steps = 0; next < count && m.result == EXPRESSION_ADDRESS; steps++) {
-        const Dwarf_Op *op = &ops[next++];
-        if (steps == MAX_STEPS)
+    m.result = EXPRESSION_DONE;
+    if (cfa)
+        push(&m, *cfa);
+    while (m.result == EXPRESSION_DONE && reader_has_more(&m.program)) {
+        if (context->steps++ >= EXPRESSION_STEPS)
             return EXPRESSION_INVALID;
-        if (op->atom != DW_OP_skip && op->atom != DW_OP_bra)
-            apply(&m, op);
-        else if (op->atom == DW_OP_skip || pop(&m))
-            next = branch_target(ops, count, op);
+        apply(&m, reader_byte(&m.program));
     }
-    if (m.result == EXPRESSION_ADDRESS || m.result == EXPRESSION_VALUE)
+    if (m.result == EXPRESSION_DONE)
         *result = pop(&m);
-    return m.result;
+    return m.program.failed ? EXPRESSION_INVALID : m.result;
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "unwind/memory.h"
+#include "unwind/reader.h"
 
-#include <elfutils/libdw.h>
+/* For all the expressions of one frame: they can loop. */
+#define EXPRESSION_STEPS 256
 
 struct registers {
     uint64_t value[MACHINE_REGISTERS]; /* by DWARF number */
@@ -13,16 +15,15 @@ struct registers {
 struct expression_context {
     const struct registers *registers;
     const memory *pages;
-    uint64_t cfa;
+    unsigned steps; /* taken so far */
 };
 
 enum expression_result {
-    EXPRESSION_ADDRESS,    /* where the value is */
-    EXPRESSION_VALUE,      /* the value itself */
+    EXPRESSION_DONE,
     EXPRESSION_UNREADABLE, /* it needs memory or a register that we do not have */
     EXPRESSION_INVALID,
 };
 
-enum expression_result expression_evaluate(const Dwarf_Op *ops, size_t count,
-                                           const struct expression_context *context,
-                                           uint64_t *result);
+/* `cfa`, unless it is NULL, starts off on the stack. */
+enum expression_result expression_evaluate(struct reader program, const uint64_t *cfa,
+                                           struct expression_context *context, uint64_t *result);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define BYTES(literal) literal, sizeof(literal) - 1
+#define SIGNAL_RETURN "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"
 
 static const char *find(const char *code, size_t from, size_t to, const char *bytes, size_t size)
 {
@@ -19,15 +20,62 @@ enum known_code machine_recognize(const elf_file *file, uint64_t vaddr, uint64_t
     if (!elf_file_read(file, vaddr - HERE, code, sizeof code))
         return CODE_OTHER;
     /* mov $15, %rax; syscall */
-    if (find(code, HERE - 8, HERE + 1, BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05")) ||
+    if (find(code, HERE - 8, HERE + 1, BYTES(SIGNAL_RETURN)) ||
         find(code, HERE - 6, HERE + 1, BYTES("\xb8\x0f\0\0\0\x0f\x05")))
         return CODE_SIGNAL_RETURN;
-    /* syscall; test %rax, %rax; and then two branches and a return */
-    const char *found = find(code, HERE - 9, HERE, BYTES("\x0f\x05\x48\x85\xc0"));
+    /* musl: xor %ebp, %ebp; pop %rdi; call *%r9; and then the exit system call */
+    if (find(code, HERE - 14, HERE, BYTES("\x31\xed\x5f\x41\xff\xd1")))
+        return CODE_THREAD_START;
+    /* syscall; test %rax, %rax; and then a branch for the child */
+    const char *found = find(code, HERE - 9, HERE, BYTES("\x0f\x05\x48\x85\xc0\x7c"));
+    if (!found)
+        found = find(code, HERE - 4, HERE, BYTES("\x0f\x05\x85\xc0\x75\x0f\x31\xed"));
     if (!found)
         return CODE_OTHER;
     *syscall = vaddr - HERE + (uint64_t)(found - code);
     return CODE_CLONE;
+}
+
+bool machine_is_signal_return(const elf_file *file, uint64_t vaddr)
+{
+    uint64_t unused;
+
+    return machine_recognize(file, vaddr, &unused) == CODE_SIGNAL_RETURN;
+}
+
+uint64_t machine_skip_to_signal_return(const elf_file *file, uint64_t start, uint64_t end)
+{
+    enum {
+        SIZE = sizeof SIGNAL_RETURN - 1,
+        REACH = 32, /* Go pads functions to this */
+    };
+    char code[SIZE + REACH + SIZE + 1];
+
+    if (!elf_file_read(file, start - SIZE, code, sizeof code))
+        return end;
+    const char *found = find(code, 1, SIZE + REACH + 1, BYTES(SIGNAL_RETURN));
+    return found ? CLAMP(start - SIZE + (uint64_t)(found - code) - 1, start, end) : end;
+}
+
+bool machine_is_context_start(const elf_file *file, uint64_t vaddr)
+{
+    char code[11];
+
+    /* After at most an endbr64: mov %rbx, %rsp; mov (%rsp), %rdi */
+    return elf_file_read(file, vaddr, code, sizeof code) &&
+           memcmp(code + (memcmp(code, BYTES("\xf3\x0f\x1e\xfa")) == 0 ? 4 : 0),
+                  BYTES("\x48\x89\xdc\x48\x8b\x3c\x24")) == 0;
+}
+
+bool machine_exits_with_result(const elf_file *file, uint64_t return_vaddr)
+{
+    char code[6];
+
+    /* The result goes to the first argument, as an int or a pointer, and a call follows. */
+    return elf_file_read(file, return_vaddr, code, sizeof code) &&
+           (memcmp(code, BYTES("\x89\xc7\xe8")) == 0 ||
+            memcmp(code, BYTES("\x48\x89\xc7\xe8")) == 0 ||
+            memcmp(code, BYTES("\x48\x63\xf8\xe8")) == 0);
 }
 
 bool machine_is_clone_child(const struct registers *registers)

@@ -37,19 +37,29 @@ void memory_add(memory *pages, uint64_t address, const uint8_t bytes[MEMORY_PAGE
     g_byte_array_append(pages->bytes, bytes, MEMORY_PAGE);
 }
 
+/* Pages come in runs of rising addresses, so the first guess is nearly always right. */
+static const uint8_t *find_page(const memory *pages, uint64_t address)
+{
+    const uint64_t *addresses = (const uint64_t *)pages->addresses->data;
+    size_t count = pages->addresses->len;
+    size_t index = count ? count - 1 - (addresses[count - 1] - address) / MEMORY_PAGE : 0;
+
+    if (index >= count || addresses[index] != address)
+        for (index = 0; index < count && addresses[index] != address;)
+            index++;
+    return index < count ? pages->bytes->data + index * MEMORY_PAGE : NULL;
+}
+
 bool memory_read(const memory *pages, uint64_t address, void *buffer, size_t size)
 {
     for (size_t done = 0; done < size;) {
         uint64_t within = (address + done) % MEMORY_PAGE;
         size_t part = MIN(size - done, MEMORY_PAGE - within);
-        size_t index = 0;
+        const uint8_t *page = find_page(pages, address + done - within);
 
-        while (index < pages->addresses->len &&
-               g_array_index(pages->addresses, uint64_t, index) != address + done - within)
-            index++;
-        if (index == pages->addresses->len)
+        if (!page)
             return false;
-        memcpy((char *)buffer + done, pages->bytes->data + index * MEMORY_PAGE + within, part);
+        memcpy((char *)buffer + done, page + within, part);
         done += part;
     }
     return true;

@@ -1,0 +1,34 @@
+/* Decodes an x86-64 instruction as far as is needed to follow the stack and frame pointers. */
+#pragma once
+
+#include "unwind/reader.h"
+
+#define MAX_INSTRUCTION 15
+
+enum effect {
+    EFFECT_OTHER,
+    EFFECT_ADD_SP, /* sp += value: also a push, or a pop of a register that does not matter */
+    EFFECT_PUSH_FP,
+    EFFECT_PUSH_GLOBAL,
+    EFFECT_POP_FP,
+    EFFECT_POP_SAVED,  /* of another register that a callee must preserve */
+    EFFECT_SP_FROM_FP, /* sp = fp + value */
+    EFFECT_FP_FROM_SP, /* fp = sp + value */
+    EFFECT_LEAVE,
+    EFFECT_CALL,
+    EFFECT_RETURN,
+    EFFECT_BRANCH, /* perhaps to `value` bytes past its end */
+    EFFECT_JUMP,
+    EFFECT_JUMP_GLOBAL, /* through a pointer at a fixed place, as in a PLT */
+    EFFECT_JUMP_INDIRECT,
+    EFFECT_TRAP,
+};
+
+struct instruction {
+    enum effect effect;
+    int64_t value;
+    bool spoils_sp, spoils_fp; /* for EFFECT_OTHER */
+};
+
+/* Reads one instruction. False if it is cut short or not known. */
+bool instruction_decode(struct reader *code, struct instruction *decoded);
