@@ -92,3 +92,10 @@ char *text_shell_word(const char *word)
 
     return *word && !word[strspn(word, safe)] ? g_strdup(word) : g_shell_quote(word);
 }
+
+char *text_rate(double rate)
+{
+    if (rate >= 99.5 && rate < 1e18)
+        return text_count(llround(rate));
+    return g_strdup_printf("%.*g", rate >= 9.95 ? 3 : 2, rate);
+}

@@ -19,6 +19,9 @@ void text_append_cell(GString *out, const char *text, int width);
 /* "12,345" */
 char *text_count(int64_t count);
 
+/* Events a second: "12,345", "0.25". */
+char *text_rate(double rate);
+
 /* Nanoseconds to three figures: "1.25 s", "310 ms". */
 char *text_duration(double ns);
 

@@ -99,5 +99,7 @@ char *measure_text(const struct measure *m, int64_t value)
 
     if (ns > 0)
         return text_duration((double)value * ns);
+    if (unit_divisor(m->unit) > 1)
+        return g_strdup_printf("%.10g", (double)value / (double)unit_divisor(m->unit));
     return strcmp(m->unit, "bytes") == 0 ? text_of_bytes((double)value) : text_count(value);
 }

@@ -102,6 +102,8 @@ static void add_totals(op_tree *tree)
         struct op_node *node = node_at(tree, i);
 
         add_amounts(&node->total, node->self);
+        node->is_used |= node->self.value || node->self.cpu;
+        node_at(tree, node->parent)->is_used |= node->is_used;
         if (i != NO_OP)
             add_amounts(&node_at(tree, node->parent)->total, node->total);
         if (!is_recursive(tree, node))
@@ -187,7 +189,8 @@ GArray *op_tree_rows(const op_tree *tree, uint32_t limit)
     g_autofree uint32_t *next_sibling = g_new0(uint32_t, tree->nodes->len);
 
     for (uint32_t i = 1; i < tree->nodes->len; i++)
-        g_array_append_val(ranked, i);
+        if (node_at(tree, i)->is_used)
+            g_array_append_val(ranked, i);
     g_array_sort_with_data(ranked, compare_nodes, (void *)tree);
     for (guint i = MIN(ranked->len, limit); i-- > 0;) {
         uint32_t node = g_array_index(ranked, uint32_t, i);

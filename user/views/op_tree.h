@@ -20,6 +20,7 @@ struct op_node {
     uint32_t depth;  /* from 1 */
     struct amounts self;
     struct amounts total;
+    bool is_used; /* it, or a node inside it, has a value */
 };
 
 /* A value with the name that it belongs to. */
@@ -42,7 +43,7 @@ const struct op_node *op_tree_node(const op_tree *tree, uint32_t node);
 /* The innermost node of the samples that have this label set. */
 uint32_t op_tree_node_of(const op_tree *tree, uint32_t labels);
 
-/* The `limit` greatest nodes (uint32_t), each followed by its children, greatest first. */
+/* The `limit` greatest used nodes (uint32_t), each followed by its children, greatest first. */
 GArray *op_tree_rows(const op_tree *tree, uint32_t limit);
 uint32_t op_tree_size(const op_tree *tree);
 
