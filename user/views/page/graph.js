@@ -25,7 +25,11 @@ class Palette {
     return { fill: `hsl(${hue}, ${saturation}%, ${lightness}%)`, ink: isDark ? "#fff" : "#17130e" };
   }
 
-  /** Neighbours differ a little, by their names. @param {string} colour @param {string} name */
+  /**
+   * Neighbours differ a little, by their names.
+   * @param {string} colour
+   * @param {string} name
+   */
   named(colour, name = "") {
     const [hue, saturation, lightness] = this.colours[colour];
     let hash = 0;
@@ -35,7 +39,11 @@ class Palette {
     return Palette.paint(hue + turn, saturation, lightness + lift);
   }
 
-  /** Full colour for what has doubled or halved. @param {number} before @param {number} after */
+  /**
+   * Full colour for what has doubled or halved.
+   * @param {number} before
+   * @param {number} after
+   */
   change(before, after) {
     const strength = Math.min(1, 2 * Math.abs(after - before) / Math.max(after, before)) ** 0.7;
     const same = this.colours.same;
@@ -79,18 +87,26 @@ class Graph {
     this.outlined = null;
   }
 
-  /** The part on the screen keeps its distance from the root. @param {Scene} scene */
+  /**
+   * The part on the screen keeps its distance from the root.
+   * @param {Scene} scene
+   */
   show(scene) {
     const old = this.scene;
     const fromRoot = old ? this.scrollFromRoot() : 0;
     const isSameTree = old !== null && old.tree === scene.tree;
     this.scene = scene;
-    this.layOut(scene);
-    // Zooming does not shrink the graph, or frames would move away from under the pointer.
-    this.height = Math.max(this.levels.length * ROW_HEIGHT, isSameTree ? this.height : 0);
+    // There is room for the deepest stack from the start, so that zooming does not move the root.
     this.canvas.style.height = "0";
+    this.extent.style.height = `${scene.zoom.width > 0 ? (scene.tree.depth + 1) * ROW_HEIGHT : 0}px`;
+    const room = this.scroller.clientHeight;
+    const width = this.extent.clientWidth;
+    this.layOut(scene);
+    this.height = Math.max(this.levels.length * ROW_HEIGHT, room);
     this.extent.style.height = `${this.height}px`;
-    this.canvas.style.height = `${this.scroller.clientHeight}px`;
+    this.canvas.style.height = `${room}px`;
+    if (this.extent.clientWidth !== width)
+      this.layOut(scene); // The scroll bar has gone.
     const kept = isSameTree ? fromRoot : 0;
     this.scroller.scrollTop = scene.isIcicle ? kept : this.scrollRange() - kept;
     if (!isSameTree || old.zoom !== scene.zoom)
@@ -141,7 +157,10 @@ class Graph {
     return boxes;
   }
 
-  /** From the top of the canvas. @param {number} depth */
+  /**
+   * From the top of the canvas.
+   * @param {number} depth
+   */
   top(depth) {
     const isIcicle = this.scene && this.scene.isIcicle;
     const offset = isIcicle ? depth * ROW_HEIGHT : this.height - (depth + 1) * ROW_HEIGHT;
@@ -165,7 +184,10 @@ class Graph {
     return (level || []).find((box) => x >= box.x && x < box.x + box.width);
   }
 
-  /** Its own, or that of the crowd that it is in. @param {TreeNode} node */
+  /**
+   * Its own, or that of the crowd that it is in.
+   * @param {TreeNode} node
+   */
   boxOf(node) {
     return (this.levels[node.depth] || []).find((box) =>
       box.crowd ? box.crowd.includes(node) : box.node === node);
@@ -209,7 +231,8 @@ class Graph {
     const context = this.context;
     const isMatch = search !== null && (crowd ?
       crowd.some((member) => search.widthIn(member, member.depth) > 0) : search.frames[node.frame]);
-    const paint = isMatch ? palette.named("match") : crowd ? palette.named("mark") : paintOf(node);
+    const paint = isMatch ? palette.named("match") :
+      crowd && crowd.length > 1 ? palette.named("mark") : paintOf(node);
     const isFaded = !isMatch && (search !== null || node.depth < zoom.depth);
     const left = width < 3 ? x : Math.round(x);
     context.globalAlpha = isFaded ? 0.35 : 1;

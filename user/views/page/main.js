@@ -102,7 +102,10 @@ class Page {
       list.append(element("li", warning));
   }
 
-  /** In the URL, a row of the table goes by its name, and OUTSIDE by "". @param {number} frame */
+  /**
+   * In the URL, a row of the table goes by its name, and OUTSIDE by "".
+   * @param {number} frame
+   */
   keyOf(frame) {
     return frame === OUTSIDE ? "" : this.table.nameOf(frame);
   }
@@ -248,7 +251,10 @@ class Page {
     this.graph.canvas.focus({ preventScroll: true });
   }
 
-  /** Zooms if the node has no box of its own. @param {TreeNode | null | undefined | void} node */
+  /**
+   * Zooms if the node has no box of its own.
+   * @param {TreeNode | null | undefined | void} node
+   */
   bringUp(node) {
     const box = node && this.graph.boxOf(node);
     if (node && (!box || box.crowd))
@@ -381,4 +387,7 @@ class Page {
   }
 }
 
-new Page(new Profile(JSON.parse(byId("about").textContent || ""), JSON.parse(byId("rows").textContent || "")));
+/** @param {string} id */
+const embedded = (id) => JSON.parse(byId(id).textContent || "");
+
+new Page(new Profile(embedded("about"), embedded("rows")));

@@ -82,7 +82,10 @@ class Profile {
     return time === "both" ? all : all.filter((row) => this.isWaiting[row] === wanted);
   }
 
-  /** The ops of a row (or its label), outermost first, or else OUTSIDE. @param {number} row */
+  /**
+   * The ops of a row (or its label), outermost first, or else OUTSIDE.
+   * @param {number} row
+   */
   listedIn(row) {
     const found = [];
     for (let at = this.start[row]; at < this.start[row + 1]; at++)
@@ -112,7 +115,10 @@ class Profile {
     return sums;
   }
 
-  /** An op that is nested in itself counts once. @param {Int32Array} rows */
+  /**
+   * An op that is nested in itself counts once.
+   * @param {Int32Array} rows
+   */
   table(rows) {
     /** @type {Map<number, TableRow>} */
     const table = new Map();
@@ -158,6 +164,7 @@ class Tree {
     this.depths = new Int32Array(profile.count);
     for (const row of rows)
       this.arrange(row, shape.ops, shape.order === "inverted");
+    this.depth = this.depths.reduce((deepest, depth) => Math.max(deepest, depth), 0);
     this.root = { ...Tree.node(profile.root, null), ...profile.sum(rows), end: rows.length };
     this.root.width = this.byBefore ? this.root.before : this.root.value;
   }
@@ -191,12 +198,19 @@ class Tree {
     this.depths[row] = to - first;
   }
 
-  /** -1 where the row is not that deep. @param {number} row @param {number} depth from 1 */
+  /**
+   * -1 where the row is not that deep.
+   * @param {number} row
+   * @param {number} depth from 1
+   */
   frameAt(row, depth) {
     return depth <= this.depths[row] ? this.frames[this.profile.start[row] + depth - 1] : -1;
   }
 
-  /** Widest first; those of no width are left out. @param {TreeNode} node */
+  /**
+   * Widest first; those of no width are left out.
+   * @param {TreeNode} node
+   */
   children(node) {
     if (!node.children) {
       node.children = this.split(node)
@@ -206,7 +220,10 @@ class Tree {
     return node.children;
   }
 
-  /** Brings together the node's rows that have the same next frame. @param {TreeNode} node */
+  /**
+   * Brings together the node's rows that have the same next frame.
+   * @param {TreeNode} node
+   */
   split(node) {
     /** @type {Map<number, TreeNode>} */
     const groups = new Map();
@@ -233,7 +250,11 @@ class Tree {
     return [...groups.values()];
   }
 
-  /** The width of those of a node's rows that pass. @param {TreeNode} node @param {(row: number) => boolean} test */
+  /**
+   * The width of the rows that pass.
+   * @param {TreeNode} node
+   * @param {(row: number) => boolean} test
+   */
   widthWhere(node, test) {
     const widths = this.byBefore ? this.profile.before : this.profile.values;
     let sum = 0;
@@ -248,7 +269,10 @@ class Tree {
     return this.widthWhere(node, (row) => this.depths[row] === node.depth);
   }
 
-  /** Follows frames from the root for as long as they are there. @param {number[]} path */
+  /**
+   * Follows frames from the root for as long as they are there.
+   * @param {number[]} path
+   */
   find(path) {
     let node = this.root;
     for (const frame of path) {
@@ -260,7 +284,10 @@ class Tree {
     return node;
   }
 
-  /** From the root, which is left out, to the node. @param {TreeNode} node */
+  /**
+   * From the root, which is left out, to the node.
+   * @param {TreeNode} node
+   */
   static pathTo(node) {
     const path = [];
     for (let at = node; at.parent; at = at.parent)
@@ -311,7 +338,10 @@ class Search {
     return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   }
 
-  /** How much of a node has a match at `depth` or beyond. @param {TreeNode} node */
+  /**
+   * How much of a node has a match at `depth` or beyond.
+   * @param {TreeNode} node
+   */
   widthIn(node, depth = 1) {
     return this.tree.widthWhere(node, (row) => this.deepest[row] >= Math.max(depth, 1));
   }

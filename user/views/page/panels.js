@@ -74,7 +74,12 @@ class Figures {
     return `${size === "0.0" ? "" : percent > 0 ? "+" : "−"}${size}%`;
   }
 
-  /** Pairs of a heading and a figure. @param {Tree} tree @param {TreeNode} node @param {boolean} hasSelf */
+  /**
+   * Pairs of a heading and a figure.
+   * @param {Tree} tree
+   * @param {TreeNode} node
+   * @param {boolean} hasSelf
+   */
   describe(tree, node, hasSelf) {
     if (this.profile.isComparison) {
       return [["Before", this.both(node.before, this.whole.before)],
@@ -82,8 +87,9 @@ class Figures {
         [this.scale === 1 ? "Change" : "Change in share", this.change(node)]];
     }
     const lines = [["Total", this.both(node.value)]];
-    if (hasSelf && node.parent)
-      lines.push(["Self", this.both(tree.self(node))]);
+    const self = hasSelf ? tree.self(node) : 0;
+    if (self > 0)
+      lines.push(["Self", this.both(self)]);
     if (this.whole.waiting > 0 && this.whole.waiting < this.whole.value)
       lines.push(["CPU", this.both(node.value - node.waiting)], ["Waiting", this.both(node.waiting)]);
     return lines;
@@ -143,10 +149,11 @@ class Table {
         { name: "change", rank: (row) => figures.growth(row), text: (row) => figures.change(row) },
       ];
     }
+    const name = this.profile.about.unit === "nanoseconds" ? "time" : "amount";
     return [
       { name: "self", rank: (row) => row.self, text: (row) => Figures.percent(row.self, whole) },
       { name: "total", rank: (row) => row.value, text: (row) => Figures.percent(row.value, whole) },
-      { name: "", rank: (row) => row.value, text: (row) => figures.amount(row.value) },
+      { name, rank: (row) => row.value, text: (row) => figures.amount(row.value) },
     ];
   }
 
@@ -161,7 +168,7 @@ class Table {
   /** @param {TableRow[]} rows @param {Figures} figures @param {Set<number>} picked @param {string} sort */
   show(rows, figures, picked, sort) {
     const columns = this.columns(figures);
-    const order = columns.find((column) => sort && column.name === sort) || columns[1];
+    const order = columns.find((column) => column.name === sort) || columns[1];
     const focused = document.activeElement instanceof HTMLButtonElement &&
       this.table.contains(document.activeElement) ? document.activeElement.value : null;
     rows.sort((a, b) => order.rank(b) - order.rank(a) || a.frame - b.frame);
@@ -194,7 +201,7 @@ class Table {
   heading(column, isOrder) {
     const button = Table.button(column.name, column.name, isOrder);
     button.onclick = () => this.onSort(column.name);
-    return element("th", column.name && button);
+    return element("th", button);
   }
 
   /** @param {TableRow} row @param {Column[]} columns @param {Figures} figures @param {boolean} isPicked */

@@ -1,0 +1,131 @@
+"""Uses a flame graph's page in headless Chromium as a person would: by pointer and keys."""
+import colorsys
+import contextlib
+import os
+import shutil
+from urllib.parse import parse_qs, urlsplit
+
+from selenium import webdriver
+from selenium.webdriver import ActionChains
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.common.by import By
+
+ROW_HEIGHT = 20
+FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+         "--disable-background-networking", "--disable-component-update",
+         "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND",
+         "--window-size=1400,900"]
+
+
+def program(*names):
+    path = next(filter(None, map(shutil.which, names)), None)
+    assert path, f"{names[0]} is not on the PATH: use ./run setup"
+    return path
+
+
+@contextlib.contextmanager
+def chromium():
+    options = webdriver.ChromeOptions()
+    options.binary_location = program("chromium", "chromium-browser")
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    with webdriver.Chrome(service=Service(program("chromedriver")), options=options) as driver:
+        yield driver
+
+
+class Page:
+    """A place in the graph is a depth (the root's is 0) and a fraction of the width."""
+
+    def __init__(self, driver, url):
+        self.driver = driver
+        driver.get("about:blank")
+        driver.get(url)
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def text(self, selector):
+        return self.find(selector).get_property("textContent")
+
+    @property
+    def state(self):
+        return parse_qs(urlsplit(self.driver.current_url).fragment, keep_blank_values=True)
+
+    @property
+    def table(self):
+        return self.driver.execute_script(
+            "return [...document.querySelectorAll('tbody tr')]"
+            ".map(row => [...row.cells].map(cell => cell.textContent))")
+
+    @property
+    def errors(self):
+        """Since the last call: exceptions, failed loads, and whatever the page's policy refused."""
+        return [entry["message"] for entry in self.driver.get_log("browser")]
+
+    def _point(self, depth, fraction, down=0.5):
+        extent, is_icicle = self.driver.execute_script(
+            "return [document.getElementById('extent').getBoundingClientRect(),"
+            " document.querySelector('[value=icicle]').ariaPressed == 'true']")
+        top = (extent["top"] + depth * ROW_HEIGHT if is_icicle
+               else extent["bottom"] - (depth + 1) * ROW_HEIGHT)
+        return int(extent["left"] + fraction * extent["width"]), int(top + down * ROW_HEIGHT)
+
+    def _point_at(self, depth, fraction, click=False):
+        actions = ActionBuilder(self.driver, duration=0)
+        actions.pointer_action.move_to_location(*self._point(depth, fraction))
+        if click:
+            actions.pointer_action.click()
+        actions.perform()
+
+    def tooltip(self, depth, fraction):
+        """Its name, its note and its figures by their headings; None if there is none."""
+        self._point_at(depth, fraction)
+        texts = self.driver.execute_script(
+            "const tip = document.getElementById('tooltip'); return tip.hidden ? null :"
+            " [...tip.querySelectorAll('strong, p, dt, dd')].map(part => part.textContent)")
+        return texts and {"name": texts[0], "note": texts[1], **dict(zip(texts[2::2], texts[3::2]))}
+
+    def stack(self, fraction):
+        """The names from the root, which is left out, to the leaf."""
+        names = []
+        while tip := self.tooltip(len(names) + 1, fraction):
+            names.append(tip["name"])
+        return names
+
+    def click(self, depth, fraction):
+        self._point_at(depth, fraction, click=True)
+
+    def colour(self, depth, fraction):
+        """Hue in degrees, lightness, saturation and opacity of the pixel, clear of any text."""
+        *rgb, alpha = self.driver.execute_script(
+            "const canvas = document.getElementById('graph'), at = canvas.getBoundingClientRect();"
+            "return [...canvas.getContext('2d').getImageData("
+            " arguments[0] - at.left, arguments[1] - at.top, 1, 1).data]",
+            *self._point(depth, fraction, down=0.12))
+        hue, lightness, saturation = colorsys.rgb_to_hls(*(part / 255 for part in rgb))
+        return hue * 360, lightness, saturation, alpha / 255
+
+    def choose(self, setting, value):
+        self.find(f"[data-setting={setting}] [value={value}]").click()
+
+    def pick(self, name, holding=None):
+        row = self.find(f"tbody tr:nth-child({[row[0] for row in self.table].index(name) + 1})")
+        with self.holding(holding) if holding else contextlib.nullcontext():
+            ActionChains(self.driver, duration=0).click(row).perform()
+
+    @contextlib.contextmanager
+    def holding(self, key):
+        ActionChains(self.driver).key_down(key).perform()
+        yield
+        ActionChains(self.driver).key_up(key).perform()
+
+    def press(self, *keys):
+        ActionChains(self.driver).send_keys(*keys).perform()
+
+    def search(self, query):
+        """What the page says of the matches."""
+        self.find("#search").clear()
+        self.find("#search").send_keys(query)
+        return self.text("#matched")

@@ -1,0 +1,250 @@
+"""The flame graph's page, in a real browser."""
+import pytest
+from selenium.webdriver import Keys
+
+from browser import Page, chromium
+from drawings import HOSTILE, MS, PLANNER, WALL, hostile_profile, ops, printable, write_profile
+from harness import BUILD, opscope, wait_until
+from profiles import Profile
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def show(driver, tmp_path):
+    """Opens what a command writes, and fails if the browser has complained by the end."""
+    pages = []
+
+    def open_page(*arguments, state="", command="flame"):
+        path = tmp_path / f"{len(pages)}.html"
+        opscope(command, "-o", path, *arguments)
+        pages.append(Page(driver, path.as_uri() + state))
+        return pages[-1]
+
+    yield open_page
+    assert pages[-1].errors == []
+
+
+@pytest.fixture
+def planner(tmp_path):
+    return write_profile(tmp_path / "planner.pb", PLANNER)
+
+
+def test_ops_are_at_the_root_at_their_call_sites_or_off(show, planner):
+    page = show(planner)
+    assert page.stack(0.2) == ["plan", "join", "main", "fire", "on_match", "cost"]
+    page.choose("ops", "site")
+    assert page.stack(0.2) == ["main", "plan", "fire", "join", "on_match", "cost"]
+    page.choose("ops", "none")
+    assert page.stack(0.2) == ["main", "fire", "on_match", "cost"]
+    assert show(planner, "--op-frames", "site").tooltip(2, 0.2)["name"] == "plan"
+
+
+def test_tooltips_give_the_kind_and_the_figures(show, planner):
+    page = show(planner, state="#ops=none")
+    assert page.tooltip(3, 0.2) == {"name": "on_match", "note": "user code · app",
+                                    "Total": "600 ms · 60.0%", "Self": "150 ms · 15.0%"}
+    assert page.tooltip(4, 0.2)["note"] == "inlined · app"
+    assert page.tooltip(3, 0.7)["note"].startswith("kernel")
+    assert page.tooltip(4, 0.5) is None
+
+
+def test_the_table_filters_the_graph(show, planner):
+    page = show(planner)
+    table = [["plan", "0.0%", "60.0%", "600 ms"], ["join", "45.0%", "45.0%", "450 ms"],
+             ["emit", "30.0%", "30.0%", "300 ms"], ["filter", "15.0%", "15.0%", "150 ms"],
+             ["(outside any op)", "10.0%", "10.0%", "100 ms"]]
+    assert page.table == table
+    page.pick("emit")
+    assert page.stack(0.02) == ["emit", "main", "write", "sys_write"]
+    page.pick("(outside any op)", holding=Keys.CONTROL)
+    assert page.tooltip(0, 0.5)["Total"] == "400 ms · 40.0%"
+    page.pick("plan")
+    assert page.tooltip(2, 0.98)["name"] == "filter" and page.table == table
+    page.pick("plan")
+    assert page.tooltip(0, 0.5)["Total"] == "1.00 s · 100.0%"
+    page.find("th [value=self]").click()
+    assert page.table == table[1:] + table[:1]
+
+
+def test_an_op_nested_in_itself_counts_once(show, tmp_path):
+    page = show(write_profile(tmp_path / "p.pb", [(["f"], MS, ops("eval", "call", "eval"))]))
+    assert page.table == [["call", "0.0%", "100.0%", "1.00 ms"],
+                          ["eval", "100.0%", "100.0%", "1.00 ms"]]
+
+
+def test_a_click_zooms_and_back_undoes_it(show, planner):
+    page = show(planner)
+    page.click(2, 0.5)
+    assert page.stack(0.02) == ["plan", "filter", "main", "fire", "on_match"]
+    page.click(1, 0.5)
+    assert page.tooltip(2, 0.7)["name"] == "join"
+    page.driver.back()
+    wait_until(lambda: page.tooltip(2, 0.7)["name"] == "filter")
+    page.find("#reset").click()
+    assert page.tooltip(1, 0.7)["name"] == "emit" and page.state == {}
+
+
+def test_search_counts_each_sample_once_and_marks_the_matches(show, planner):
+    page = show(planner)
+    assert page.search("write") == "30.0% matched"
+    assert 300 < page.colour(3, 0.7)[0] < 340 and page.colour(2, 0.7)[3] < 0.5
+    assert page.search("^(cost|fire)$") == "60.0% matched"
+    assert page.search("operator[]") == "10.0% matched"
+    assert page.search("Cost") == page.search("(") == "no match"
+    with page.holding(Keys.ALT):
+        page.click(6, 0.2)
+    page.click(1, 0.2)
+    assert page.text("#matched") == "45.0% matched, 75.0% of this view"
+
+
+def test_icicle_and_inverted_views(show, planner):
+    page = show(planner)
+    page.choose("view", "icicle")
+    assert page.stack(0.7) == ["emit", "main", "write", "sys_write"]
+    page.choose("order", "inverted")
+    assert page.stack(0.7) == ["emit", "sys_write", "write", "main"]
+    page.choose("ops", "site")
+    assert page.stack(0.2) == ["cost", "on_match", "join", "fire", "plan", "main"]
+
+
+def test_kinds_of_frame_differ_in_colour_in_light_and_dark(show, planner):
+    page = show(planner, state="#theme=light")
+    for background in "rgba(255, 255, 255, 1)", "rgba(20, 22, 27, 1)":
+        assert page.find("body").value_of_css_property("background-color") == background
+        user, inlined, kernel, op = (page.colour(*place)[0]
+                                     for place in ((3, 0.2), (6, 0.2), (4, 0.7), (1, 0.2)))
+        assert user + 10 < inlined < kernel - 60 < op - 120
+        page.find("#theme").click()
+
+
+def test_the_theme_follows_the_system(show, planner, driver):
+    for scheme in "dark", "light":
+        driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
+                               {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
+        assert show(planner).find("html").get_attribute("data-theme") == scheme
+
+
+def test_the_keyboard_does_what_the_pointer_does(show, planner):
+    page = show(planner)
+    page.press(Keys.UP, Keys.UP, Keys.RIGHT, Keys.ENTER)
+    assert page.text("#status") == "150 ms · 15.0% · filter"
+    assert page.tooltip(2, 0.02)["name"] == "filter"
+    page.press(Keys.BACKSPACE, Keys.DOWN)
+    assert page.text("#status").endswith("all") and page.tooltip(1, 0.9)["name"] == "plan"
+    page.press(Keys.ESCAPE, "/", "on_m", Keys.ENTER, "n")
+    assert page.text("#status") == "150 ms · 15.0% · on_match"
+    page.press(Keys.ESCAPE, "ovit")
+    assert page.state == {"ops": ["site"], "view": ["icicle"], "order": ["inverted"],
+                          "theme": ["dark"]}
+    page.find("tbody button").send_keys(Keys.ENTER)
+    assert page.state["op"] == ["plan"] and page.driver.switch_to.active_element.text == "plan"
+    page.press("?")
+    assert page.find("#help").is_displayed()
+
+
+def test_the_url_brings_the_view_back(show, planner):
+    page = show(planner)
+    page.press("ovt")
+    page.pick("plan")
+    page.click(4, 0.9)
+    page.search("match")
+    before = page.stack(0.02), page.text("#matched"), page.colour(5, 0.5)
+    assert before[0] == ["main", "plan", "fire", "filter", "on_match"]
+    again = Page(page.driver, page.driver.current_url)
+    assert (again.stack(0.02), again.text("#matched"), again.colour(5, 0.5)) == before
+
+
+def test_nonsense_in_the_url_is_passed_over(show, planner):
+    page = show(planner, state="#ops=x&zoom=99.x..-1&op=nothing&time=waiting&sort=%&widths=before")
+    assert page.tooltip(1, 0.7)["name"] == "emit"
+
+
+def test_cpu_waiting_or_both(show, tmp_path):
+    wall = write_profile(tmp_path / "wall.pb", WALL, ("wall", "nanoseconds"))
+    page = show(wall)
+    load = page.tooltip(1, 0.2)
+    assert (load["CPU"], load["Waiting"]) == ("200 ms · 20.0%", "500 ms · 50.0%")
+    assert 190 < page.colour(4, 0.2)[0] < 220
+    page.choose("time", "cpu")
+    assert page.table == [["load", "100.0%", "100.0%", "200 ms"]]
+    page.choose("time", "waiting")
+    assert page.stack(0.7) == ["lock", "main", "sys_futex", "[sleeping]"]
+    assert show(wall, "--show", "waiting").table[0] == ["load", "62.5%", "62.5%", "500 ms"]
+
+
+def test_a_label_takes_the_place_of_ops_in_the_table(show, planner):
+    page = show(planner, "--by", "user")
+    assert [row[0] for row in page.table] == ["a", "b", "(no user)"]
+    page.pick("b")
+    assert page.stack(0.1)[:2] == ["user=b", "emit"]
+
+
+def test_names_stay_text(show, tmp_path):
+    hostile = hostile_profile(tmp_path / "p.pb")
+    names = [printable(name) for name in HOSTILE]
+    page = show(hostile)
+    assert [row[0] for row in page.table] == names
+    assert [page.tooltip(2, (i + 0.6) / len(names))["name"] for i in range(len(names))] == names
+    assert page.driver.title == "<b>&amp; · opscope" and page.text("#warnings li") == names[0]
+    page.pick(names[9])
+    assert Page(page.driver, page.driver.current_url).stack(0.1) == [names[9]] * 2
+    page = show(hostile, "--by", HOSTILE[0], "--title", "</title>" + HOSTILE[0])
+    assert page.text("th") == names[0] and page.search(names[2]) == "8.6% matched"
+    assert page.driver.execute_script(
+        "return [window.hit, document.scripts.length, document.images.length]") == [None, 3, 0]
+
+
+def test_narrow_frames_and_long_tables_can_be_reached(show, tmp_path):
+    page = show(write_profile(tmp_path / "p.pb", [
+        (["main", f"f{i}"], MS, ops(f"op {i}")) for i in range(5000)]), state="#ops=none")
+    assert page.tooltip(2, 0.5)["name"] == "5,000 narrow frames"
+    page.press("/", "f4321", Keys.ENTER)
+    assert page.stack(0.5) == ["main", "f4321"]
+    assert len(page.table) == 200
+    page.find("#more").click()
+    assert len(page.table) == 1200
+
+
+def test_a_deep_stack_scrolls_from_its_root(show, tmp_path):
+    page = show(write_profile(tmp_path / "p.pb", [([f"f{i}" for i in range(3000)], MS, {})]))
+    assert page.tooltip(1, 0.5)["name"] == "f0" and not page.find("#ops").is_displayed()
+    page.press("/", "f2999", Keys.ENTER)
+    assert page.tooltip(3000, 0.5)["name"] == "f2999" and page.colour(3000, 0.5)[3] == 1
+
+
+def test_an_empty_profile_says_so(show, tmp_path):
+    page = show(write_profile(tmp_path / "p.pb", []))
+    page.press(Keys.UP, Keys.RIGHT, Keys.ENTER, "/x", Keys.ENTER)
+    assert page.find("#empty").text == "This profile has no samples."
+
+
+def test_a_comparison_shows_the_change_between_means(show, tmp_path):
+    for run, times in {"a/1": (90, 400, 100), "a/2": (110, 400, 100), "b/1": (900, 300, 0)}.items():
+        (tmp_path / run).parent.mkdir(exist_ok=True)
+        write_profile(tmp_path / f"{run}.pb", [(["f"], time * MS, ops(name))
+                                               for name, time in zip(("up", "down", "old"), times)])
+    page = show(tmp_path / "a", tmp_path / "b", command="diff")
+    assert page.table == [["up", "100 ms", "900 ms", "+800%"],
+                          ["down", "400 ms", "300 ms", "−25.0%"], ["old", "100 ms", "0 ns", "gone"]]
+    assert page.colour(1, 0.5)[0] < 15 and 200 < page.colour(1, 0.9)[0] < 230
+    page.choose("compare", "share")
+    assert page.tooltip(1, 0.9)["Change in share"] == "−62.5%"
+    page.choose("widths", "before")
+    assert page.tooltip(1, 0.75)["name"] == "old"
+
+
+def test_record_writes_the_page_of_a_real_program(show, tmp_path):
+    page = show("-o", tmp_path / "p.pb.gz", "--op-frames", "site", "--",
+                BUILD / "examples/planner", 0.5, command="record")
+    times = Profile(tmp_path / "p.pb.gz").by("op", value="cpu")
+    shares = {name: float(total.strip("<%")) for name, _, total, _ in page.table}
+    assert shares == pytest.approx({op or "(outside any op)": 100 * time / sum(times.values())
+                                    for op, time in times.items()}, abs=0.1)
+    stack = page.stack(0.05)
+    op, callee = stack[stack.index("main") + 1:][:2]
+    assert op == page.table[0][0] and callee.startswith("on_match")
