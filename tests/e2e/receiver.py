@@ -14,6 +14,9 @@ import uuid
 from profiles import Profile
 
 PATH = "/push.v1.PusherService/Push"
+CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+SAMPLES = "process_cpu:samples:count:cpu:nanoseconds"
+WALL = "wall:wall:nanoseconds:wall:nanoseconds"
 BURST = 2 << 20
 BYTES_PER_SECOND = 4 << 20
 CODES = {400: "invalid_argument", 401: "unauthenticated", 429: "resource_exhausted"}
@@ -137,6 +140,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(Request(time.monotonic(), self.path, self.headers, b""))
         self.refuse(405, "not a POST")
+
+
+def failing(status, message="try later", **headers):
+    return lambda request: request.refuse(status, message, **headers)
 
 
 Request = collections.namedtuple("Request", "time path headers body")

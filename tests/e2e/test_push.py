@@ -9,11 +9,8 @@ import pytest
 
 from harness import ENV, OPSCOPE, assert_share, opscope, run, started, wait_until, workload
 from profiles import Profile, pprof_pb2
-from receiver import PATH, Handler, receiving
+from receiver import CPU, PATH, SAMPLES, WALL, Handler, failing, receiving
 
-CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
-SAMPLES = "process_cpu:samples:count:cpu:nanoseconds"
-WALL = "wall:wall:nanoseconds:wall:nanoseconds"
 CPU_TYPES = [("samples", "count"), ("cpu", "nanoseconds")]
 SECRET = "s3cret/+ word"
 
@@ -60,10 +57,6 @@ def push_samples(tmp_path, samples, *arguments, **options):
         result = push(server.url, write_profile(tmp_path / "p.pb", samples, **options), *arguments)
     assert server.refusals == []
     return server, result.stderr
-
-
-def failing(status, message="try later", **headers):
-    return lambda request: request.refuse(status, message, **headers)
 
 
 def test_a_recording_can_be_queried_by_op_and_by_label(tmp_path):
@@ -185,6 +178,14 @@ def test_a_bad_file_is_named_and_the_others_are_still_sent(tmp_path, small):
     assert result.returncode == 1 and server.query(CPU) == {"parse": 3000}
     assert "heap.pb" in result.stderr and "space/bytes" in result.stderr
     assert "missing" in result.stderr
+
+
+def test_a_filtered_profile_can_be_piped_in(tmp_path):
+    file = write_profile(tmp_path / "p.pb", [(["f"], {"op": op}, [1, 5]) for op in "ab"])
+    filtered = opscope("convert", file, "--op", "b", "-o", "-", text=False).stdout
+    with receiving() as server:
+        opscope("push", "-", "--url", server.url, "--service", "s", input=filtered, text=False)
+    assert server.query(CPU) == {"b": 5}
 
 
 def test_a_profile_without_samples_sends_nothing(tmp_path):
@@ -382,6 +383,14 @@ def test_tls_checks_the_authority_and_the_name(small, tmp_path, name, is_trusted
                       token=SECRET, check=False)
     assert (result.returncode, len(server.requests)) == ((0, 1) if is_sent else (1, 0))
     assert is_sent or "--ca-file" in result.stderr
+
+
+def test_credentials_over_plain_http_to_another_machine_get_a_warning(tmp_path):
+    """The profile has no samples, so no name is looked up and nothing is sent."""
+    empty = write_profile(tmp_path / "p.pb", [])
+    for url, is_warned in [("http://server.invalid", True), ("https://server.invalid", False),
+                           ("http://[::1]:4040", False)]:
+        assert ("unencrypted" in push(url, empty, token=SECRET).stderr) == is_warned
 
 
 def test_libcurl_is_loaded_only_for_pushing(small):

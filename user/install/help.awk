@@ -5,10 +5,10 @@ function escaped(text) {
     return text
 }
 
-# scdoc gives a meaning to the first character of a line.
+# scdoc gives a meaning to the first character of a line, so empty bold text goes before it.
 function paragraph(text) {
     text = escaped(text)
-    return text ~ /^[-.#;|[\]`]/ ? "\\" text : text
+    return text ~ /^[-.#;|[\]`]/ ? "**" text : text
 }
 
 function literal(is_on) {
