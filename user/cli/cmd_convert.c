@@ -45,10 +45,29 @@ static bool plan_output(struct job *job, const GPtrArray *paths, const char *for
     return destination_check(job->path, error);
 }
 
+static profile *add_symbols(const profile *p, GPtrArray *folders, GError **error)
+{
+    g_ptr_array_add(folders, NULL);
+    profile *named = resymbolize(p, (const char *const *)folders->pdata, error);
+
+    for (guint i = 0; named && i < named->comments->len; i++) {
+        const char *comment = profile_comment(named, i);
+
+        if (g_str_has_prefix(comment, COMMENT_WARNING_PREFIX) && !profile_find_string(p, comment))
+            cli_note("%s", comment + strlen(COMMENT_WARNING_PREFIX));
+    }
+    return named;
+}
+
+/* Symbols come before the filters, so that --function can name what they add. */
 static profile *load(const struct job *job, char **paths, int count, GError **error)
 {
     g_autoptr(profile) p = input_load_verbatim(job->in, paths, count, error);
 
+    if (p && job->symbols) {
+        g_autoptr(profile) unnamed = p;
+        p = add_symbols(unnamed, job->symbols, error);
+    }
     if (!p || (!is_pprof(job->format) && !input_prepare_to_show(job->in, p, error)) ||
         !input_apply_filters(job->in, p, error))
         return NULL;
@@ -85,6 +104,7 @@ static int run(int argc, char **argv, GError **error)
 {
     g_autoptr(input) in = input_new();
     g_autoptr(GPtrArray) paths = NULL;
+    g_autoptr(GPtrArray) symbols = NULL;
     struct job job = {in};
     const char *format = NULL;
     const struct cli_option own[] = {
@@ -92,6 +112,8 @@ static int run(int argc, char **argv, GError **error)
         {"format", 0, "NAME", "the format, whatever the extension", .text = &format},
         {"op-frames", 0, "WHERE", "make ops frames anew: root, site or none",
          .text = &job.op_frames_name},
+        {"symbols", 0, "DIR", "name frames from the debug files in DIR; may be repeated",
+         .list = &symbols},
         {NULL},
     };
     struct cli_syntax syntax = {introduction,
@@ -102,6 +124,7 @@ static int run(int argc, char **argv, GError **error)
         (job.op_frames_name && !op_frames_parse(job.op_frames_name, &job.op_frames, error)) ||
         !plan_output(&job, paths, format, error))
         return 1;
+    job.symbols = symbols;
     g_autoptr(profile) p = load(&job, argv + operand, argc - operand, error);
     g_autoptr(GBytes) content = p ? render(&job, p, error) : NULL;
     return content && destination_save(job.path, content, false, error) ? 0 : 1;

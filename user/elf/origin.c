@@ -69,7 +69,7 @@ static int64_t read_start_time(uint32_t pid)
 
 origin *origin_new(const origin *fields)
 {
-    origin *from = g_atomic_rc_box_dup(sizeof *fields, fields);
+    origin *from = (origin *)g_atomic_rc_box_dup(sizeof *fields, fields);
     g_autofree char *mounts = g_strdup_printf("/proc/%u/ns/mnt", from->pid);
 
     from->mounts_fd = shares_namespace(from->pid, "mnt") ? -1 : open(mounts, O_RDONLY | O_CLOEXEC);

@@ -1,26 +1,122 @@
 #include "symbols/kallsyms.h"
 
+#include "symbols/symtab.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-symtab *kallsyms_read(const char *path)
-{
-    symtab *table = symtab_new();
-    g_autofree char *text = NULL;
+/* BPF's and ftrace's trampolines and kprobes' slots have no extents, and take a page at most. */
+#define TRAMPOLINE_SIZE 4096
 
-    if (!g_file_get_contents(path, &text, NULL, NULL))
-        return table;
-    /* ADDRESS TYPE NAME, and for a module a tab and [MODULE] */
-    for (char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
-        char *rest;
-        *end = '\0';
-        struct symbol symbol = {.start = strtoull(line, &rest, 16)};
-        if (!symbol.start || end - rest < 4 || !strchr("tTwW", rest[1]))
-            continue;
-        *strchrnul(rest, '\t') = '\0';
-        symbol.name = rest + 3;
-        symbol.rank = (int)strspn(symbol.name, "_");
-        symtab_add(table, &symbol);
+struct kallsyms {
+    symtab *table; /* of "NAME" and "NAME\t[OWNER]"; "" marks where a module's data starts */
+    GArray *extents;
+    uint64_t text_start;
+    uint64_t text_end;
+    char *found;
+};
+
+/* ADDRESS TYPE NAME, and for a module a tab and [MODULE] */
+static void add_line(kallsyms *names, char *line)
+{
+    char *rest;
+    struct symbol symbol = {.start = strtoull(g_strchomp(line), &rest, 16)};
+
+    if (!symbol.start || strlen(rest) < 4)
+        return;
+    bool is_code = strchr("tTwW", rest[1]) != NULL;
+    symbol.name = is_code ? rest + 3 : "";
+    if (strcmp(rest + 3, "_stext") == 0)
+        names->text_start = symbol.start;
+    else if (strcmp(rest + 3, "_etext") == 0)
+        names->text_end = symbol.start;
+    else if (is_code || strchr(rest, '\t'))
+        symtab_add(names->table, &symbol);
+}
+
+kallsyms *kallsyms_read(const char *path, GArray *extents)
+{
+    kallsyms *names = g_new0(kallsyms, 1);
+    FILE *file = fopen(path, "re");
+    g_autofree char *line = NULL;
+    size_t room = 0;
+
+    names->table = symtab_new();
+    names->extents = g_array_ref(extents);
+    if (!file)
+        return names;
+    while (getline(&line, &room, file) > 0)
+        add_line(names, line);
+    fclose(file);
+    return names;
+}
+
+void kallsyms_free(kallsyms *names)
+{
+    if (!names)
+        return;
+    symtab_free(names->table);
+    g_array_unref(names->extents);
+    g_free(names->found);
+    g_free(names);
+}
+
+bool kallsyms_are_hidden(const kallsyms *names)
+{
+    return symtab_count(names->table) == 0;
+}
+
+bool kallsyms_are_current(const kallsyms *names, const GArray *extents)
+{
+    return extents->len == names->extents->len &&
+           (extents->len == 0 || memcmp(extents->data, names->extents->data,
+                                        extents->len * sizeof(struct kernel_extent)) == 0);
+}
+
+/* A module's size counts its data too, which may lie elsewhere: so its extent can cover others. */
+static const struct kernel_extent *extent_at(const kallsyms *names, uint64_t address,
+                                             const char *owner)
+{
+    for (guint i = 0; i < names->extents->len; i++) {
+        const struct kernel_extent *extent =
+            &g_array_index(names->extents, struct kernel_extent, i);
+        if (address - extent->start < extent->size && strcmp(extent->owner, owner) == 0)
+            return extent;
     }
-    return table;
+    return NULL;
+}
+
+static bool reaches(const kallsyms *names, const struct symbol *symbol, const char *owner,
+                    uint64_t address)
+{
+    if (!*owner)
+        return address >= names->text_start && address < names->text_end;
+    const struct kernel_extent *extent = extent_at(names, symbol->start, owner);
+    if (extent)
+        return address - extent->start < extent->size;
+    return address - symbol->start < TRAMPOLINE_SIZE &&
+           (g_str_has_prefix(owner, "__builtin__") ||
+            (strcmp(owner, "bpf") == 0 && !g_str_has_prefix(symbol->name, "bpf_prog_")));
+}
+
+const char *kallsyms_find(kallsyms *names, uint64_t address, const char **owner)
+{
+    const struct symbol *symbol = symtab_find(names->table, address);
+
+    g_free(names->found);
+    names->found = g_strdup(symbol ? symbol->name : "");
+    char *tab = strchrnul(names->found, '\t');
+    *owner = "";
+    if (tab[0] && tab[1] == '[') {
+        *strchrnul(tab, ']') = '\0';
+        *owner = tab + 2;
+    }
+    *tab = '\0';
+    if (symbol && *names->found && reaches(names, symbol, *owner, address))
+        return names->found;
+
+    const struct kernel_extent *program = extent_at(names, address, "bpf");
+    *owner = program ? program->owner : "";
+    return program ? program->name : NULL;
 }

@@ -1,7 +1,27 @@
-/* The kernel's function names. */
+/* The kernel's function names. Its list gives no sizes, so the extents of its code set the bounds.
+ */
 #pragma once
 
-#include "symbols/symtab.h"
+#include "symbols/kernel_code.h"
 
-/* Reads a file in the form of /proc/kallsyms. Empty if the addresses are hidden from us. */
-symtab *kallsyms_read(const char *path);
+#include <stdbool.h>
+
+#define KALLSYMS_PATH "/proc/kallsyms"
+
+typedef struct kallsyms kallsyms;
+
+/* Reads a file in the form of /proc/kallsyms. Takes a reference to `extents`. */
+kallsyms *kallsyms_read(const char *path, GArray *extents);
+void kallsyms_free(kallsyms *names);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(kallsyms, kallsyms_free)
+
+/* Whether the addresses were hidden from us. */
+bool kallsyms_are_hidden(const kallsyms *names);
+/* Whether these are the extents that it was read with. */
+bool kallsyms_are_current(const kallsyms *names, const GArray *extents);
+
+/*
+ * The function at an address, or NULL if no code is known to be there. `owner` gets its module's
+ * name, "bpf", or "" for the kernel itself. Both are borrowed until the next call.
+ */
+const char *kallsyms_find(kallsyms *names, uint64_t address, const char **owner);

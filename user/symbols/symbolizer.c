@@ -1,35 +1,45 @@
 #include "symbols/symbolizer.h"
 
 #include "base/fd.h"
-#include "elf/function_ranges.h"
-#include "profile/facts.h"
 #include "profile/ops.h"
+#include "symbols/demangle.h"
+#include "symbols/file_symbols.h"
 #include "symbols/kallsyms.h"
 #include "symbols/perf_map.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
 #define PAGE_MASK (~(uint64_t)4095)
 
-struct file_symbols {
-    elf_file *file;
-    symtab *symbols;
-    function_ranges *ranges; /* read when first needed */
+struct known_file {
+    elf_file *file;        /* as the process mapped it */
+    file_symbols *symbols; /* of that, or of a stand-in; NULL if there is neither */
     bool was_used;
 };
 
 struct symbolizer {
-    GHashTable *files; /* struct file_symbols, by elf_file */
-    symtab *kernel;
+    struct symbol_sources sources;
+    void (*progress)(const char *text);
+    GHashTable *files; /* struct known_file, by elf_file */
+    kallsyms *kernel;
 };
 
-static void free_file_symbols(void *data)
-{
-    struct file_symbols *known = data;
+/* What one call of symbolizer_resolve() was given. */
+struct batch {
+    profile *profile;
+    const struct image *image;
+    const uint64_t *offsets;
+    uint32_t *locations;
+    size_t count;
+};
 
-    symtab_free(known->symbols);
-    function_ranges_free(known->ranges);
+static void free_known_file(void *data)
+{
+    struct known_file *known = data;
+
+    file_symbols_free(known->symbols);
     elf_file_unref(known->file);
     g_free(known);
 }
@@ -38,7 +48,10 @@ symbolizer *symbolizer_new(const struct symbolizer_options *options)
 {
     symbolizer *names = g_new0(symbolizer, 1);
 
-    names->files = g_hash_table_new_full(NULL, NULL, NULL, free_file_symbols);
+    names->sources =
+        (struct symbol_sources){debug_finder_new(options), sandbox_new(), options->skip_dwarf};
+    names->progress = options->progress;
+    names->files = g_hash_table_new_full(NULL, NULL, NULL, free_known_file);
     return names;
 }
 
@@ -47,33 +60,10 @@ void symbolizer_free(symbolizer *names)
     if (!names)
         return;
     g_hash_table_unref(names->files);
-    symtab_free(names->kernel);
+    kallsyms_free(names->kernel);
+    sandbox_free(names->sources.box);
+    debug_finder_free(names->sources.finder);
     g_free(names);
-}
-
-static struct file_symbols *symbols_of(symbolizer *names, elf_file *file)
-{
-    struct file_symbols *known = g_hash_table_lookup(names->files, file);
-
-    if (!known) {
-        g_autoptr(Elf) elf = elf_file_begin(file);
-        known = g_new0(struct file_symbols, 1);
-        known->file = elf_file_ref(file);
-        known->symbols = symtab_new();
-        symtab_add_elf(known->symbols, elf);
-        g_hash_table_insert(names->files, file, known);
-    }
-    known->was_used = true;
-    return known;
-}
-
-static uint32_t add_location(profile *p, uint32_t mapping, uint64_t address, const char *name)
-{
-    struct profile_function function = {.name = profile_add_string(p, name)};
-    struct profile_line line = {.function = profile_add_function(p, &function)};
-    struct profile_location head = {.address = address, .mapping = mapping, .line_count = 1};
-
-    return profile_add_location(p, &head, &line);
 }
 
 static char *name_by_offset(const char *path, uint64_t file_offset)
@@ -83,20 +73,12 @@ static char *name_by_offset(const char *path, uint64_t file_offset)
     return g_strdup_printf("%s+0x%" PRIx64, base, file_offset);
 }
 
-static char *name_in_file(struct file_symbols *known, uint64_t vaddr, uint64_t file_offset)
+static uint32_t add_mapping_once(profile *p, const struct profile_mapping *mapping)
 {
-    const struct symbol *symbol = symtab_find(known->symbols, vaddr);
-    uint64_t start;
-
-    if (symbol && symbol->size)
-        return g_strdup(symbol->name);
-    if (!known->ranges)
-        known->ranges = function_ranges_new(known->file);
-    function_ranges_find(known->ranges, vaddr, &start);
-    if (symbol && symbol->start >= start)
-        return g_strdup(symbol->name);
-    return name_by_offset(elf_file_path(known->file),
-                          file_offset - MIN(vaddr - start, file_offset));
+    for (guint i = 0; i < p->mappings->len; i++)
+        if (memcmp(profile_mapping(p, i), mapping, offsetof(struct profile_mapping, flags)) == 0)
+            return i;
+    return profile_add_mapping(p, mapping);
 }
 
 /* Addresses are the file's own vaddrs, so that all processes that run it share their locations. */
@@ -111,106 +93,201 @@ static uint32_t add_segment(profile *p, const struct image *image, const Elf64_P
         .flags = MAPPING_HAS_FUNCTIONS,
     };
 
-    for (guint i = 0; i < p->mappings->len; i++)
-        if (memcmp(profile_mapping(p, i), &mapping, sizeof mapping) == 0)
-            return i;
-    return profile_add_mapping(p, &mapping);
+    return add_mapping_once(p, &mapping);
 }
 
 static uint32_t add_plain_mapping(profile *p, const char *name)
 {
-    struct profile_mapping mapping = {.filename = profile_add_string(p, name),
-                                      .flags = MAPPING_HAS_FUNCTIONS};
-
-    return profile_add_mapping(p, &mapping);
+    return add_mapping_once(p, &(struct profile_mapping){.filename = profile_add_string(p, name),
+                                                         .flags = MAPPING_HAS_FUNCTIONS});
 }
 
-static void resolve_elf(symbolizer *names, profile *p, const struct image *image,
-                        const uint64_t *offsets, uint32_t *locations, size_t count)
+/* A file with the content that was mapped, or NULL. */
+static elf_file *intact_file(const struct image *image)
 {
-    bool is_intact =
-        g_hash_table_contains(names->files, image->file) || !elf_file_was_rewritten(image->file);
-    const Elf64_Phdr *segment = elf_file_code_in(image->file, 0, UINT64_MAX);
-    uint32_t mapping = segment ? add_segment(p, image, segment) : add_plain_mapping(p, image->path);
+    const char *build_id = elf_file_build_id(image->file);
 
-    if (!is_intact && count)
-        profile_add_comment(
-            p, COMMENT_WARNING_PREFIX "%s was overwritten; its frames have no names", image->path);
-    for (size_t i = 0; i < count; i++) {
-        const Elf64_Phdr *holder = elf_file_segment_at(image->file, offsets[i]);
-        uint64_t vaddr = holder ? offsets[i] - holder->p_offset + holder->p_vaddr : 0;
-        if (holder && holder != segment)
-            mapping = add_segment(p, image, segment = holder);
-        g_autofree char *name =
-            holder && is_intact ? name_in_file(symbols_of(names, image->file), vaddr, offsets[i])
-                                : name_by_offset(image->path, offsets[i]);
-        locations[i] = add_location(p, mapping, vaddr, name);
+    if (!elf_file_was_rewritten(image->file))
+        return elf_file_ref(image->file);
+    if (image->snapshot && snapshot_file(image->snapshot))
+        return elf_file_ref(snapshot_file(image->snapshot));
+    /* It may only have been touched, or had the same build copied over it. */
+    int fd = *build_id ? fcntl(elf_file_fd(image->file), F_DUPFD_CLOEXEC, 0) : -1;
+    g_autoptr(elf_file) now = fd < 0 ? NULL : elf_file_new(fd, image->path, NULL);
+    return now && strcmp(elf_file_build_id(now), build_id) == 0 ? g_steal_pointer(&now) : NULL;
+}
+
+/* Fills in the places that can be had; the others stay NULL. Returns their source, or NULL. */
+static const file_symbols *find_places(symbolizer *names, const struct batch *job,
+                                       const uint64_t *vaddrs, const struct place **places)
+{
+    const struct image *image = job->image;
+    struct known_file *known = g_hash_table_lookup(names->files, image->file);
+
+    if (!known) {
+        known = g_memdup2(&(struct known_file){elf_file_ref(image->file)}, sizeof *known);
+        g_hash_table_insert(names->files, image->file, known);
+    }
+    known->was_used = true;
+    /* Twice, for a file that changes just while it is first read. */
+    for (int opened = 0;
+         !known->symbols || !file_symbols_find(known->symbols, vaddrs, job->count, places);
+         opened++) {
+        g_autoptr(elf_file) file = opened < 2 ? intact_file(image) : NULL;
+        file_symbols *fresh = file ? file_symbols_new(file, image->origin, &names->sources) : NULL;
+
+        if (!fresh) {
+            profile_warn(job->profile, "%s %s; its frames have no names", image->path,
+                         file ? "could not be read" : "or its debug file was overwritten");
+            break;
+        }
+        file_symbols_free(known->symbols);
+        known->symbols = fresh;
+    }
+    return known->symbols;
+}
+
+static void add_elf_locations(const struct batch *job, const uint64_t *vaddrs,
+                              const struct place **places, GHashTable *readable)
+{
+    const struct image *image = job->image;
+    g_autofree struct place *blank = place_new(1);
+    const Elf64_Phdr *segment = NULL;
+    uint32_t mapping = NO_MAPPING;
+
+    for (size_t i = 0; i < job->count; i++) {
+        const Elf64_Phdr *holder = elf_file_segment_at(image->file, job->offsets[i]);
+        const struct place *where = holder && places[i] ? places[i] : blank;
+        uint64_t offset = job->offsets[i];
+
+        if (i == 0 || holder != segment)
+            mapping = holder ? add_segment(job->profile, image, holder)
+                             : add_plain_mapping(job->profile, image->path);
+        segment = holder;
+        if (where != blank)
+            offset -= vaddrs[i] - MAX(where->function_start, holder->p_vaddr);
+        g_autofree char *otherwise = place_name(where) ? NULL : name_by_offset(image->path, offset);
+        job->locations[i] =
+            place_add_location(where, readable, otherwise, job->profile, mapping, vaddrs[i]);
     }
 }
 
-static void resolve_kernel(symbolizer *names, profile *p, const uint64_t *addresses,
-                           uint32_t *locations, size_t count)
+static void resolve_elf(symbolizer *names, const struct batch *job)
 {
-    uint32_t mapping = add_plain_mapping(p, MAPPING_KERNEL_PREFIX ".kallsyms]");
+    const struct image *image = job->image;
+    const Elf64_Phdr *code = elf_file_code_in(image->file, 0, UINT64_MAX);
+    g_autofree uint64_t *vaddrs = g_new0(uint64_t, job->count);
+    g_autofree const struct place **places = g_new0(const struct place *, job->count);
 
-    if (!names->kernel)
-        names->kernel = kallsyms_read("/proc/kallsyms");
-    if (symtab_count(names->kernel) == 0)
-        profile_add_comment(p, COMMENT_WARNING_PREFIX
-                            "kernel symbols are hidden, so kernel stacks are one [kernel] frame; "
-                            "set the sysctl kernel.kptr_restrict to 1 or 0");
-    for (size_t i = 0; i < count; i++) {
-        const struct symbol *symbol = symtab_find(names->kernel, addresses[i]);
-        locations[i] = add_location(p, mapping, 0, symbol ? symbol->name : "[kernel]");
+    if (code)
+        add_segment(job->profile, image, code);
+    if (job->count == 0)
+        return;
+    if (names->progress) {
+        g_autofree char *line = g_strdup_printf("Naming the frames in %s...", image->path);
+        names->progress(line);
+    }
+    for (size_t i = 0; i < job->count; i++)
+        elf_file_to_vaddr(image->file, job->offsets[i], &vaddrs[i]);
+    const file_symbols *source = find_places(names, job, vaddrs, places);
+    const struct symbol_summary *summary = source ? file_symbols_summary(source) : NULL;
+    for (guint i = 0; summary && i < summary->problems->len; i++)
+        profile_warn_of(job->profile, summary->problems->pdata[i]);
+    g_autoptr(GHashTable) readable = places_read_names(places, job->count, names->sources.box,
+                                                       summary && !summary->is_go, job->profile);
+    add_elf_locations(job, vaddrs, places, readable);
+}
+
+/* Reading the kernel's list takes long, so it is done again only when code has come or gone. */
+static void update_kernel(symbolizer *names)
+{
+    g_autoptr(GArray) extents = kernel_code_list();
+
+    if (names->kernel && kallsyms_are_current(names->kernel, extents))
+        return;
+    kallsyms_free(names->kernel);
+    names->kernel = kallsyms_read(KALLSYMS_PATH, extents);
+}
+
+static void resolve_kernel(symbolizer *names, const struct batch *job)
+{
+    g_autofree char *last_owner = NULL;
+    uint32_t mapping = NO_MAPPING;
+
+    update_kernel(names);
+    if (kallsyms_are_hidden(names->kernel))
+        profile_warn(job->profile,
+                     "kernel symbols are hidden, so kernel stacks are one [kernel] frame; "
+                     "set the sysctl kernel.kptr_restrict to 1 or 0");
+    for (size_t i = 0; i < job->count; i++) {
+        const char *owner;
+        const char *name = kallsyms_find(names->kernel, job->offsets[i], &owner);
+
+        if (g_strcmp0(owner, last_owner) != 0) {
+            g_autofree char *file =
+                g_strconcat(MAPPING_KERNEL_PREFIX, *owner ? ":" : ".kallsyms", owner, "]", NULL);
+            mapping = add_plain_mapping(job->profile, file);
+            g_free(last_owner);
+            last_owner = g_strdup(owner);
+        }
+        g_autofree char *tidy = name_tidy(name ? name : "[kernel]");
+        job->locations[i] = profile_add_named_location(job->profile, tidy, mapping);
     }
 }
 
-static void resolve_generated(profile *p, const struct image *image, const uint64_t *addresses,
-                              uint32_t *locations, size_t count)
+static void resolve_generated(symbolizer *names, const struct batch *job)
 {
+    const origin *from = job->image->origin;
     g_autoptr(GError) error = NULL;
-    g_auto(owned_fd) fd = image->origin ? perf_map_open(image->origin, &error) : -1;
-    g_autoptr(GPtrArray) found = fd < 0 ? NULL : perf_map_find(fd, addresses, count, &error);
-    uint32_t mapping = add_plain_mapping(p, "[jit]");
+    g_auto(owned_fd) fd = from ? perf_map_open(from, &error) : -1;
+    g_autoptr(GPtrArray) found =
+        fd < 0 ? NULL : perf_map_find(fd, job->offsets, job->count, &error);
+    g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
+    uint32_t mapping = add_plain_mapping(job->profile, "[jit]");
 
-    if (error)
-        profile_add_comment(p, COMMENT_WARNING_PREFIX "%s", error->message);
-    for (size_t i = 0; i < count; i++)
-        locations[i] =
-            add_location(p, mapping, 0, found && found->pdata[i] ? found->pdata[i] : "[jit]");
+    profile_warn_of(job->profile, error);
+    for (size_t i = 0; i < job->count; i++)
+        g_ptr_array_add(places, place_new_named(found ? found->pdata[i] : NULL));
+    g_autoptr(GHashTable) readable =
+        places_read_names((const struct place *const *)places->pdata, job->count,
+                          names->sources.box, false, job->profile);
+    for (size_t i = 0; i < job->count; i++)
+        job->locations[i] =
+            place_add_location(places->pdata[i], readable, "[jit]", job->profile, mapping, 0);
+}
+
+static void resolve_nameless(const struct batch *job)
+{
+    const char *path = job->image->kind == IMAGE_LOST ? job->image->path : NULL;
+    uint32_t mapping = add_plain_mapping(job->profile, path ? path : "[unknown]");
+
+    if (path)
+        profile_warn(job->profile, "%s could not be opened; its frames have no names", path);
+    for (size_t i = 0; i < job->count; i++) {
+        g_autofree char *name =
+            path ? name_by_offset(path, job->offsets[i]) : g_strdup("[unknown]");
+        job->locations[i] = profile_add_named_location(job->profile, name, mapping);
+    }
 }
 
 void symbolizer_resolve(symbolizer *names, profile *p, const struct image *image,
                         const uint64_t *offsets, uint32_t *locations, size_t count)
 {
-    if (image->kind == IMAGE_ELF) {
-        resolve_elf(names, p, image, offsets, locations, count);
-        return;
-    }
-    if (image->kind == IMAGE_KERNEL) {
-        resolve_kernel(names, p, offsets, locations, count);
-        return;
-    }
-    if (image->kind == IMAGE_GENERATED) {
-        resolve_generated(p, image, offsets, locations, count);
-        return;
-    }
-    const char *label = "[unknown]";
-    uint32_t mapping = add_plain_mapping(p, image->kind == IMAGE_LOST ? image->path : label);
-    if (image->kind == IMAGE_LOST)
-        profile_add_comment(
-            p, COMMENT_WARNING_PREFIX "%s could not be opened; its frames have no names",
-            image->path);
-    for (size_t i = 0; i < count; i++) {
-        g_autofree char *name =
-            image->kind == IMAGE_LOST ? name_by_offset(image->path, offsets[i]) : g_strdup(label);
-        locations[i] = add_location(p, mapping, 0, name);
-    }
+    struct batch job = {p, image, offsets, locations, count};
+
+    if (image->kind == IMAGE_ELF)
+        resolve_elf(names, &job);
+    else if (image->kind == IMAGE_KERNEL)
+        resolve_kernel(names, &job);
+    else if (image->kind == IMAGE_GENERATED)
+        resolve_generated(names, &job);
+    else
+        resolve_nameless(&job);
 }
 
 static gboolean was_not_used(void *file, void *data, void *unused)
 {
-    struct file_symbols *known = data;
+    struct known_file *known = data;
     bool was_used = known->was_used;
 
     known->was_used = false;
@@ -220,4 +297,5 @@ static gboolean was_not_used(void *file, void *data, void *unused)
 void symbolizer_trim(symbolizer *names)
 {
     g_hash_table_foreach_remove(names->files, was_not_used, NULL);
+    debug_finder_renew(names->sources.finder);
 }

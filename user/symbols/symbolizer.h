@@ -4,9 +4,13 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "elf/elf_file.h"
 #include "elf/origin.h"
 #include "profile/profile.h"
+#include "symbols/snapshot.h"
+
+#define DEBUGINFOD_TIME_LIMIT (30 * SECOND)
 
 typedef struct symbolizer symbolizer;
 
@@ -23,21 +27,28 @@ struct image {
     enum image_kind kind;
     elf_file *file;
     char *path;
-    origin *origin; /* of a process that ran it; may be NULL */
+    origin *origin;     /* of a process that ran it; may be NULL */
+    snapshot *snapshot; /* of the file, in case it gets overwritten; may be NULL */
 };
 
+/* All zero gives the defaults. Nothing is borrowed past symbolizer_new(). */
 struct symbolizer_options {
     /* Called now and then during slow work, with a line for the user. May be NULL. */
     void (*progress)(const char *text);
+    const char *const *debug_folders; /* ends in NULL, or is NULL */
+    const char *debuginfod_urls;      /* NULL for those in DEBUGINFOD_URLS; "" for none */
+    int64_t debuginfod_time_limit;    /* for all the downloads of one profile */
+    bool skip_dwarf;
 };
 
+/* It may set DEBUGINFOD_URLS: call it while no other thread reads the environment. */
 symbolizer *symbolizer_new(const struct symbolizer_options *options);
 void symbolizer_free(symbolizer *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(symbolizer, symbolizer_free)
 
 /*
- * Adds an image's mappings to a profile, and a location for each of `count` offsets in it. What
- * could not be named, and why, goes into the profile's warnings.
+ * Adds an image's mappings to a profile, and a location for each of `count` rising offsets in it.
+ * What could not be named, and why, goes into the profile's warnings.
  */
 void symbolizer_resolve(symbolizer *names, profile *p, const struct image *image,
                         const uint64_t *offsets, uint32_t *locations, size_t count);

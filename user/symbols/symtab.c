@@ -1,23 +1,48 @@
 #include "symbols/symtab.h"
 
+#include "base/fd.h"
+#include "symbols/search.h"
+
 #include <string.h>
 
-#define MAX_NAME 4096
 /* How many symbols back to look for a function that has labels or other functions inside it. */
-#define MAX_NESTED 16
+#define MAX_NESTED 256
+/* How many names for one address are compared. */
+#define MAX_ALIASES 32
+#define IN_MEMORY UINT16_MAX
+
+struct entry {
+    uint64_t start;
+    uint32_t size;
+    uint32_t name; /* an offset in its source */
+    uint16_t source;
+    uint16_t rank;
+};
 
 struct symtab {
-    GArray *symbols;
-    GStringChunk *names;
+    GArray *entries;
+    GArray *sources; /* struct file_span */
+    GString *names;  /* the source IN_MEMORY */
     bool is_sorted;
+    struct symbol found;
+    char found_name[SYMBOL_MAX_NAME + 1];
 };
+
+char *file_span_string(const struct file_span *strings, uint64_t offset, char *buffer)
+{
+    size_t size = offset < strings->size ? MIN(strings->size - offset, SYMBOL_MAX_NAME) : 0;
+
+    buffer[fd_read_at(strings->fd, buffer, size, strings->offset + offset) ? size : 0] = '\0';
+    return buffer;
+}
 
 symtab *symtab_new(void)
 {
     symtab *table = g_new0(symtab, 1);
 
-    table->symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
-    table->names = g_string_chunk_new(65536);
+    table->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+    table->sources = g_array_new(FALSE, FALSE, sizeof(struct file_span));
+    table->names = g_string_new(NULL);
     return table;
 }
 
@@ -25,105 +50,123 @@ void symtab_free(symtab *table)
 {
     if (!table)
         return;
-    g_array_unref(table->symbols);
-    g_string_chunk_free(table->names);
+    g_array_unref(table->entries);
+    g_array_unref(table->sources);
+    g_string_free(table->names, TRUE);
     g_free(table);
+}
+
+static bool add_entry(symtab *table, const struct symbol *symbol, guint source, uint32_t name)
+{
+    struct entry entry = {symbol->start, (uint32_t)MIN(symbol->size, UINT32_MAX), name,
+                          (uint16_t)source, (uint16_t)symbol->rank};
+
+    if (table->entries->len == SYMTAB_MAX_SYMBOLS)
+        return false;
+    g_array_append_val(table->entries, entry);
+    table->is_sorted = false;
+    return true;
 }
 
 void symtab_add(symtab *table, const struct symbol *symbol)
 {
-    struct symbol copy = *symbol;
-
-    copy.name = g_string_chunk_insert_len(table->names, symbol->name,
-                                          (gssize)strnlen(symbol->name, MAX_NAME));
-    g_array_append_val(table->symbols, copy);
-    table->is_sorted = false;
-}
-
-static bool is_code(Elf *elf, const GElf_Sym *symbol)
-{
-    int type = GELF_ST_TYPE(symbol->st_info);
-    GElf_Shdr section;
-
-    if (symbol->st_shndx == SHN_UNDEF)
-        return false;
-    return type == STT_FUNC || type == STT_GNU_IFUNC ||
-           (type == STT_NOTYPE && gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) &&
-            (section.sh_flags & SHF_EXECINSTR));
-}
-
-/* The name that a programmer would call: malloc rather than __libc_malloc. */
-static int rank(const GElf_Sym *symbol, const char *name)
-{
-    return (symbol->st_size == 0) << 8 | (int)MIN(strspn(name, "_"), 3) << 1 |
-           (GELF_ST_BIND(symbol->st_info) == STB_LOCAL) << 4;
-}
-
-static void add_section(symtab *table, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
-{
-    GElf_Shdr strings;
-    GElf_Sym symbol;
-
-    if (header->sh_size > ELF_MAX_LOAD ||
-        !gelf_getshdr(elf_getscn(elf, header->sh_link), &strings) ||
-        strings.sh_size > ELF_MAX_LOAD || ((strings.sh_flags | header->sh_flags) & SHF_COMPRESSED))
+    if (table->names->len > UINT32_MAX ||
+        !add_entry(table, symbol, IN_MEMORY, (uint32_t)table->names->len))
         return;
-    Elf_Data *data = elf_getdata(section, NULL);
-    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-        const char *name =
-            is_code(elf, &symbol) ? elf_strptr(elf, header->sh_link, symbol.st_name) : NULL;
-        if (name && *name)
-            symtab_add(table, &(struct symbol){symbol.st_value, symbol.st_size, name,
-                                               rank(&symbol, name)});
-    }
+    g_string_append_len(table->names, symbol->name, (gssize)strnlen(symbol->name, SYMBOL_MAX_NAME));
+    g_string_append_c(table->names, '\0');
 }
 
-void symtab_add_elf(symtab *table, Elf *elf)
+void symtab_add_unread(symtab *table, const struct symbol *symbol, const struct file_span *strings,
+                       uint32_t name_offset)
 {
-    GElf_Shdr header;
+    GArray *sources = table->sources;
+    const struct file_span *last =
+        sources->len ? &g_array_index(sources, struct file_span, sources->len - 1) : NULL;
 
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &header) &&
-            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
-            add_section(table, elf, section, &header);
+    if (!last || last->fd != strings->fd || last->offset != strings->offset)
+        g_array_append_vals(sources, strings, 1);
+    add_entry(table, symbol, sources->len - 1, name_offset);
 }
 
 size_t symtab_count(const symtab *table)
 {
-    return table->symbols->len;
+    return table->entries->len;
 }
 
-/* The best name for an address comes last, since the search goes backwards. */
-static int compare_symbols(const void *left, const void *right)
+uint64_t symtab_start(const symtab *table, size_t index)
 {
-    const struct symbol *a = left;
-    const struct symbol *b = right;
+    return g_array_index(table->entries, struct entry, index).start;
+}
 
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    if (a->rank != b->rank)
-        return b->rank - a->rank;
-    int longer = (int)strlen(b->name) - (int)strlen(a->name);
-    return longer ? longer : strcmp(b->name, a->name);
+/* The best rank for an address comes last, since the search goes backwards. */
+static int compare_entries(const void *left, const void *right)
+{
+    int order = compare_addresses(left, right);
+
+    return order ? order : ((const struct entry *)right)->rank - ((const struct entry *)left)->rank;
+}
+
+/* Without the version, as in memcpy@@GLIBC_2.14. Go has "@" in its import paths, before a "/". */
+static void read_name(const symtab *table, const struct entry *entry, char *buffer)
+{
+    if (entry->source == IN_MEMORY) {
+        g_strlcpy(buffer, table->names->str + entry->name, SYMBOL_MAX_NAME + 1);
+        return;
+    }
+    file_span_string(&g_array_index(table->sources, struct file_span, entry->source), entry->name,
+                     buffer);
+    if (!strchr(buffer, '/'))
+        *strchrnul(buffer, '@') = '\0';
+}
+
+/* The vDSO's functions would otherwise have the very names of the C library's that call them. */
+static size_t obscurity(const char *name)
+{
+    return g_str_has_prefix(name, "__vdso_") ? 0 : 1 + strspn(name, "_");
+}
+
+/* The name that a programmer would call: malloc rather than __libc_malloc. */
+static bool is_better_name(const char *name, const char *other)
+{
+    if (!*name || !*other)
+        return *name != '\0';
+    if (obscurity(name) != obscurity(other))
+        return obscurity(name) < obscurity(other);
+    if (strlen(name) != strlen(other))
+        return strlen(name) < strlen(other);
+    return strcmp(name, other) < 0;
+}
+
+static const struct symbol *choose_name(symtab *table, size_t last, uint64_t address)
+{
+    const struct entry *entries = (const struct entry *)table->entries->data;
+    const struct entry *best = &entries[last];
+    char name[SYMBOL_MAX_NAME + 1];
+
+    table->found_name[0] = '\0';
+    for (size_t i = 0; i <= last && i < MAX_ALIASES && compare_entries(best - i, best) == 0; i++) {
+        const struct entry *alias = best - i;
+        if (best->size && address - alias->start >= alias->size)
+            continue;
+        read_name(table, alias, name);
+        if (is_better_name(name, table->found_name))
+            g_strlcpy(table->found_name, name, sizeof table->found_name);
+    }
+    table->found = (struct symbol){best->start, best->size, table->found_name, best->rank};
+    return &table->found;
 }
 
 const struct symbol *symtab_find(symtab *table, uint64_t address)
 {
-    guint low = 0;
-
     if (!table->is_sorted)
-        g_array_sort(table->symbols, compare_symbols);
+        g_array_sort(table->entries, compare_entries);
     table->is_sorted = true;
-    const struct symbol *symbols = (const struct symbol *)table->symbols->data;
-    for (guint high = table->symbols->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (symbols[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (guint i = low; i > 0 && low - i < MAX_NESTED; i--)
-        if (address - symbols[i - 1].start < symbols[i - 1].size)
-            return &symbols[i - 1];
-    return low && symbols[low - 1].size == 0 ? &symbols[low - 1] : NULL;
+
+    const struct entry *entries = (const struct entry *)table->entries->data;
+    size_t before = count_up_to(entries, table->entries->len, sizeof *entries, address);
+    for (size_t i = before; i > 0 && before - i < MAX_NESTED; i--)
+        if (address - entries[i - 1].start < entries[i - 1].size)
+            return choose_name(table, i - 1, address);
+    return before && entries[before - 1].size == 0 ? choose_name(table, before - 1, address) : NULL;
 }

@@ -1,7 +1,17 @@
-/* Maps addresses to the functions that contain them. */
+/*
+ * Maps addresses to the functions that contain them. Names may stay in their file until they are
+ * asked for: those of a large C++ library take tens of MB, and a profile needs few of them.
+ */
 #pragma once
 
-#include "elf/elf_file.h"
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Bytes of a name that are kept. */
+#define SYMBOL_MAX_NAME 4096
+/* A table takes no more than this many symbols. */
+#define SYMTAB_MAX_SYMBOLS (1 << 22)
 
 typedef struct symtab symtab;
 
@@ -9,8 +19,18 @@ struct symbol {
     uint64_t start;
     uint64_t size; /* 0 if unknown, as for most hand-written assembly */
     const char *name;
-    int rank; /* among names for one address, the lowest wins */
+    int rank; /* 0 to 65535; among names for one address, the lowest wins */
 };
+
+/* A stretch of a file. The descriptor is borrowed. */
+struct file_span {
+    int fd;
+    uint64_t offset;
+    uint64_t size;
+};
+
+/* The string at an offset in a span, or "". The buffer has SYMBOL_MAX_NAME + 1 bytes. */
+char *file_span_string(const struct file_span *strings, uint64_t offset, char *buffer);
 
 symtab *symtab_new(void);
 void symtab_free(symtab *table);
@@ -18,12 +38,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(symtab, symtab_free)
 
 /* The name is copied. */
 void symtab_add(symtab *table, const struct symbol *symbol);
-/* Adds the code symbols of .symtab and .dynsym, by vaddr. */
-void symtab_add_elf(symtab *table, Elf *elf);
+/* The name is the string at an offset in `strings`, whose file must outlive the table. */
+void symtab_add_unread(symtab *table, const struct symbol *symbol, const struct file_span *strings,
+                       uint32_t name_offset);
 size_t symtab_count(const symtab *table);
+
+/* The start of each symbol in turn, in no order. */
+uint64_t symtab_start(const symtab *table, size_t index);
 
 /*
  * The symbol that covers an address; failing that, the nearest before it if that has no size, for
- * the caller to judge. Borrowed until the next addition.
+ * the caller to judge. Borrowed until the next call.
  */
 const struct symbol *symtab_find(symtab *table, uint64_t address);

@@ -1,0 +1,31 @@
+/*
+ * Finds the separate debug file of a binary. A file counts only if its build id, or failing that
+ * its checksum, is the right one. Whatever the target names is opened as the target.
+ */
+#pragma once
+
+#include "symbols/debug_folders.h"
+#include "symbols/symbolizer.h"
+
+typedef struct debug_finder debug_finder;
+
+debug_finder *debug_finder_new(const struct symbolizer_options *options);
+void debug_finder_free(debug_finder *finder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(debug_finder, debug_finder_free)
+
+/*
+ * The first file that is as useful as `wanted`, or else the best that beats the binary itself, or
+ * NULL. `from` may be NULL. An error says why the servers gave none, and may come with a result.
+ */
+sections *debug_finder_find(debug_finder *finder, const sections *binary, const char *build_id,
+                            const origin *from, enum symbol_level wanted, GError **error);
+
+/* The DWARF that a debug file shares with others (dwz). NULL, with no error, if it shares none. */
+sections *debug_finder_find_shared(debug_finder *finder, const sections *debug, const origin *from,
+                                   GError **error);
+
+/* The folders that the options named. Borrowed. */
+debug_folders *debug_finder_folders(debug_finder *finder);
+
+/* Call after each profile. */
+void debug_finder_renew(debug_finder *finder);

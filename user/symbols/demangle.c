@@ -1,0 +1,174 @@
+#include "symbols/demangle.h"
+
+#include <setjmp.h>
+#include <string.h>
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+/* Back references let a short name stand for gigabytes. */
+#define MAX_DEMANGLED 65536
+#define NAMES_PER_CPU_SECOND 5000
+#define MAX_ARGUMENTS 40 /* bytes */
+#define STUB_SUFFIX "@plt"
+
+struct output {
+    jmp_buf overflow;
+    size_t size;
+    char text[MAX_DEMANGLED];
+};
+
+static void append(const char *piece, size_t size, void *data)
+{
+    struct output *out = data;
+
+    if (size >= sizeof out->text - out->size)
+        longjmp(out->overflow, 1);
+    memcpy(out->text + out->size, piece, size);
+    out->size += size;
+}
+
+/* Rust first: its older scheme is valid C++ too, with the hash as a last name. */
+static bool demangle(const char *name, struct output *out)
+{
+    if (setjmp(out->overflow))
+        return false;
+    out->size = 0;
+    if (rust_demangle_callback(name, 0, append, out))
+        return true;
+    out->size = 0;
+    return cplus_demangle_v3_callback(name, DMGL_ANSI, append, out);
+}
+
+static void demangle_job(void **state, const void *data, size_t size, const int *fds, FILE *reply)
+{
+    g_autofree struct output *out = g_new(struct output, 1);
+
+    for (const char *name = data; name < (const char *)data + size; name += strlen(name) + 1) {
+        int length = demangle(name, out) ? (int)out->size : 0;
+        sandbox_reply_add(reply, "%.*s", length, out->text);
+    }
+}
+
+static bool is_mangled(const char *name)
+{
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+/* The length of a name without its suffixes. */
+static size_t stem_length(const char *name)
+{
+    static const char *const suffixes[] = {".cold",     ".part",       ".isra", ".constprop",
+                                           ".lto_priv", ".localalias", ".llvm", ".__uniq",
+                                           ".__part",   ".specialized"};
+
+    for (const char *dot = name; *dot && (dot = strchr(dot + 1, '.'));) {
+        for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+            size_t length = strlen(suffixes[i]);
+            if (strncmp(dot, suffixes[i], length) == 0 && (!dot[length] || dot[length] == '.'))
+                return (size_t)(dot - name);
+        }
+    }
+    return strlen(name);
+}
+
+/* How many characters at `at` only look like brackets: operator<<, or Rust's fn() -> T. */
+static size_t operator_length(const char *name, const char *at)
+{
+    static const char *const operators[] = {"<=>", "<<=", ">>=", "<<", ">>", "<=", ">=", "<", ">"};
+    const size_t keyword = strlen("operator");
+
+    if (at[0] == '-' && at[1] == '>')
+        return 2;
+    if ((size_t)(at - name) < keyword || strncmp(at - keyword, "operator", keyword) != 0)
+        return 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(operators); i++)
+        if (strncmp(at, operators[i], strlen(operators[i])) == 0)
+            return strlen(operators[i]);
+    return 0;
+}
+
+/* The bracket that closes the one at `open`, or NULL. */
+static const char *closing_bracket(const char *name, const char *open)
+{
+    size_t depth = 0;
+
+    for (const char *at = open; *at; at++) {
+        size_t skipped = operator_length(name, at);
+        if (skipped)
+            at += skipped - 1;
+        else if (*at == '<' || *at == '(')
+            depth++;
+        else if ((*at == '>' || *at == ')') && --depth == 0)
+            return at;
+    }
+    return NULL;
+}
+
+/* Rust's <Type as Trait>::method and <impl Trait for Type> are the name itself. */
+static bool opens_arguments(const char *name, const char *at)
+{
+    return *at == '(' ||
+           (*at == '<' && at > name && !strchr("<&", at[-1]) && strncmp(at, "<impl ", 6) != 0);
+}
+
+char *name_tidy(const char *name)
+{
+    g_autofree char *stem = g_strndup(name, stem_length(name));
+    GString *out = g_string_new(NULL);
+
+    for (const char *at = stem; *at;) {
+        size_t kept = operator_length(stem, at);
+        bool is_tag = strncmp(at, "[abi:", 5) == 0;
+        bool is_list = !kept && opens_arguments(stem, at);
+        const char *end = is_tag ? strchr(at, ']') : is_list ? closing_bracket(stem, at) : NULL;
+
+        if (end && (is_tag || end - at - 1 > MAX_ARGUMENTS)) {
+            if (is_list)
+                g_string_append_printf(out, "%c...%c", *at, *end);
+            at = end + 1;
+            continue;
+        }
+        kept = (is_tag || is_list) && !end ? strlen(at) : MAX(kept, 1);
+        g_string_append_len(out, at, (gssize)kept);
+        at += kept;
+    }
+    return g_string_free(out, FALSE);
+}
+
+static const char *stub_suffix(const char *name)
+{
+    return g_str_has_suffix(name, STUB_SUFFIX) ? STUB_SUFFIX : "";
+}
+
+static char *finish_name(const char *name, const char *demangled, bool tidy)
+{
+    if (!*demangled)
+        return tidy ? name_tidy(name) : g_strdup(name);
+    g_autofree char *shorter = name_tidy(demangled);
+    return g_strconcat(shorter, stub_suffix(name), NULL);
+}
+
+bool demangle_all(sandbox *box, GHashTable *names, bool tidy, GError **error)
+{
+    guint count;
+    g_autofree char **keys = (char **)g_hash_table_get_keys_as_array(names, &count);
+    g_autoptr(GString) mangled = g_string_new(NULL);
+    g_auto(sandbox_reply) reply = {0};
+
+    for (guint i = 0; i < count; i++) {
+        if (!is_mangled(keys[i]))
+            continue;
+        size_t length = MIN(stem_length(keys[i]), strcspn(keys[i], "@"));
+        g_string_append_len(mangled, keys[i], (gssize)length);
+        g_string_append_c(mangled, '\0');
+    }
+    struct sandbox_request request = {demangle_job, mangled->str, mangled->len,
+                                      1 + (int)(count / NAMES_PER_CPU_SECOND)};
+    bool succeeded = mangled->len == 0 || sandbox_run(box, &request, &reply, error);
+    for (guint i = 0; i < count; i++) {
+        const char *demangled = is_mangled(keys[i]) ? sandbox_reply_next(&reply) : "";
+        g_hash_table_insert(names, keys[i], finish_name(keys[i], demangled, tidy));
+    }
+    return succeeded;
+}

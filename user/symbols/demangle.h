@@ -1,0 +1,17 @@
+/* Turns the names that linkers use into ones that people can read. */
+#pragma once
+
+#include "symbols/sandbox.h"
+
+/*
+ * Gives each key of a table of strings its readable name as its value, to be freed with g_free().
+ * C++ loses its parameters and Rust its hash. With `tidy`, all then go through name_tidy(). On an
+ * error the mangled names are left as they are.
+ */
+bool demangle_all(sandbox *box, GHashTable *names, bool tidy, GError **error);
+
+/*
+ * Drops what tells a compiler's copies of a function apart (.cold, .isra.0) and ABI tags, and cuts
+ * long lists of arguments to <...> and (...).
+ */
+char *name_tidy(const char *name);

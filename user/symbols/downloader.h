@@ -1,0 +1,18 @@
+/* Fetches debug files from debuginfod servers, within a time limit, into libdebuginfod's cache. */
+#pragma once
+
+#include "symbols/sections.h"
+#include "symbols/symbolizer.h"
+
+typedef struct downloader downloader;
+
+/* NULL if no server is named. It sets DEBUGINFOD_URLS, the library's only way to be told. */
+downloader *downloader_new(const struct symbolizer_options *options);
+void downloader_free(downloader *from);
+
+/* NULL, with no error, if the servers do not have it. `name` is for the user. */
+sections *downloader_fetch(downloader *from, const char *build_id, const char *name,
+                           GError **error);
+
+/* Starts the time limit anew. Servers that failed are left alone for ten minutes all the same. */
+void downloader_renew(downloader *from);

@@ -1,0 +1,104 @@
+#include "symbols/dynamic.h"
+
+#include "base/fd.h"
+
+#define MAX_BLOCKS 16384
+#define MAX_TAGS 4096
+
+struct file_span section_span(const sections *parts, const Elf64_Shdr *section)
+{
+    if (!section || (section->sh_flags & SHF_COMPRESSED))
+        return (struct file_span){-1, 0, 0};
+    return (struct file_span){sections_fd(parts), section->sh_offset, section->sh_size};
+}
+
+const void *table_reader_next(struct table_reader *reader)
+{
+    if (reader->next == reader->filled) {
+        size_t size = MIN(reader->rest.size, sizeof reader->buffer);
+        size -= size % reader->element_size;
+        if (size == 0 || reader->blocks++ >= MAX_BLOCKS ||
+            !fd_read_at(reader->rest.fd, reader->buffer, size, reader->rest.offset))
+            return NULL;
+        reader->rest.offset += size;
+        reader->rest.size -= size;
+        reader->filled = size;
+        reader->next = 0;
+    }
+    reader->next += reader->element_size;
+    return (const char *)reader->buffer + reader->next - reader->element_size;
+}
+
+/* Cut off at the end of its segment. */
+static struct file_span span_at(const elf_file *file, uint64_t vaddr, uint64_t size)
+{
+    struct file_span span = {elf_file_fd(file), 0, 0};
+    const Elf64_Phdr *segment = vaddr && elf_file_to_offset(file, vaddr, &span.offset)
+                                    ? elf_file_segment_at(file, span.offset)
+                                    : NULL;
+
+    if (segment)
+        span.size = MIN(size, segment->p_offset + segment->p_filesz - span.offset);
+    return span;
+}
+
+/* The last symbol ends the chain that starts at the highest index in any bucket. */
+static uint64_t count_by_gnu_hash(const elf_file *file, uint64_t vaddr)
+{
+    struct {
+        uint32_t buckets, first_hashed, bloom_words, bloom_shift;
+    } head;
+    uint64_t last = 0;
+
+    if (!vaddr || !elf_file_read(file, vaddr, &head, sizeof head))
+        return 0;
+    vaddr += sizeof head + 8 * (uint64_t)head.bloom_words;
+    struct table_reader words = {span_at(file, vaddr, 4 * (uint64_t)head.buckets), 4};
+    for (const uint32_t *bucket; (bucket = table_reader_next(&words));)
+        last = MAX(last, *bucket);
+    if (last < head.first_hashed)
+        return head.first_hashed;
+    vaddr += 4 * (head.buckets + last - head.first_hashed);
+    words = (struct table_reader){span_at(file, vaddr, UINT32_MAX), 4};
+    for (const uint32_t *hash; (hash = table_reader_next(&words)) && !(*hash & 1);)
+        last++;
+    return last + 1;
+}
+
+static struct dynamic_tables find_by_segment(const elf_file *file, const Elf64_Phdr *segment)
+{
+    struct table_reader tags = {{elf_file_fd(file), segment->p_offset,
+                                 MIN(segment->p_filesz, MAX_TAGS * sizeof(Elf64_Dyn))},
+                                sizeof(Elf64_Dyn)};
+    uint64_t value[DT_NUM] = {0};
+    uint64_t gnu_hash = 0;
+    uint32_t hash[2];
+
+    for (const Elf64_Dyn *tag; (tag = table_reader_next(&tags)) && tag->d_tag != DT_NULL;) {
+        if (tag->d_tag == DT_GNU_HASH)
+            gnu_hash = tag->d_un.d_ptr;
+        else if (tag->d_tag > 0 && tag->d_tag < DT_NUM)
+            value[tag->d_tag] = tag->d_un.d_val;
+    }
+    uint64_t count = value[DT_HASH] && elf_file_read(file, value[DT_HASH], hash, sizeof hash)
+                         ? hash[1]
+                         : count_by_gnu_hash(file, gnu_hash);
+    return (struct dynamic_tables){span_at(file, value[DT_SYMTAB], count * sizeof(Elf64_Sym)),
+                                   span_at(file, value[DT_STRTAB], value[DT_STRSZ]),
+                                   {span_at(file, value[DT_JMPREL], value[DT_PLTRELSZ]),
+                                    span_at(file, value[DT_RELA], value[DT_RELASZ])}};
+}
+
+struct dynamic_tables dynamic_tables_find(const elf_file *file, const sections *parts)
+{
+    const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
+    const Elf64_Shdr *symbols = sections_find_type(parts, SHT_DYNSYM);
+
+    if (segment && !sections_at(parts, 1))
+        return find_by_segment(file, segment);
+    return (struct dynamic_tables){
+        section_span(parts, symbols),
+        section_span(parts, symbols ? sections_at(parts, symbols->sh_link) : NULL),
+        {section_span(parts, sections_find(parts, ".rela.plt")),
+         section_span(parts, sections_find(parts, ".rela.dyn"))}};
+}

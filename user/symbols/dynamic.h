@@ -1,0 +1,31 @@
+/* Where a file keeps the tables that the dynamic linker reads, with or without section headers. */
+#pragma once
+
+#include "elf/elf_file.h"
+#include "symbols/sections.h"
+#include "symbols/symtab.h"
+
+/* A table that the file lacks has size 0. */
+struct dynamic_tables {
+    struct file_span symbols;
+    struct file_span strings;
+    struct file_span relocations[2]; /* of the PLT, and the others */
+};
+
+struct dynamic_tables dynamic_tables_find(const elf_file *file, const sections *parts);
+
+/* Empty for NULL, and for a compressed section. */
+struct file_span section_span(const sections *parts, const Elf64_Shdr *section);
+
+/* Reads a table through a small buffer. Start it as `{table, sizeof(Element)}`. */
+struct table_reader {
+    struct file_span rest;
+    size_t element_size;
+    size_t next;
+    size_t filled;
+    size_t blocks;
+    uint64_t buffer[3 * 1024];
+};
+
+/* The next element, or NULL. A sparse file can claim any size, so it stops after 384 MiB. */
+const void *table_reader_next(struct table_reader *reader);

@@ -1,0 +1,193 @@
+#include "symbols/elf_symbols.h"
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "symbols/x86_64.h"
+
+#include <lzma.h>
+#include <sys/mman.h>
+
+#define MAX_MINI_PACKED (16 << 20)
+#define MAX_MINI_UNPACKED (128 << 20)
+#define MAX_XZ_MEMORY (80 << 20) /* enough for xz -9 */
+
+#define GO_1_18_MAGIC 0xfffffff0
+#define GO_1_20_MAGIC 0xfffffff1
+#define GO_MAX_PADDING 64
+#define GO_MODULE_TEXT 176 /* the offset of `text` in the runtime's moduledata */
+
+static bool is_code(const sections *parts, const Elf64_Sym *symbol)
+{
+    int type = ELF64_ST_TYPE(symbol->st_info);
+    const Elf64_Shdr *section = sections_at(parts, symbol->st_shndx);
+
+    if (symbol->st_shndx == SHN_UNDEF || symbol->st_name == 0)
+        return false;
+    return type == STT_FUNC || type == STT_GNU_IFUNC ||
+           (type == STT_NOTYPE && section && (section->sh_flags & SHF_EXECINSTR));
+}
+
+static int rank(const Elf64_Sym *symbol)
+{
+    return (symbol->st_size == 0) << 1 | (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL);
+}
+
+static void add_table(symtab *table, const sections *parts, struct file_span symbols,
+                      struct file_span strings)
+{
+    struct table_reader reader = {symbols, sizeof(Elf64_Sym)};
+
+    for (const Elf64_Sym *symbol; (symbol = table_reader_next(&reader));)
+        if (is_code(parts, symbol) && symbol->st_name < strings.size)
+            symtab_add_unread(
+                table, &(struct symbol){symbol->st_value, symbol->st_size, NULL, rank(symbol)},
+                &strings, symbol->st_name);
+}
+
+void elf_symbols_add_all(symtab *table, const sections *parts)
+{
+    const Elf64_Shdr *symbols = sections_find_type(parts, SHT_SYMTAB);
+
+    if (symbols)
+        add_table(table, parts, section_span(parts, symbols),
+                  section_span(parts, sections_at(parts, symbols->sh_link)));
+}
+
+void elf_symbols_add_exported(symtab *table, const elf_file *file, const sections *parts)
+{
+    struct dynamic_tables found = dynamic_tables_find(file, parts);
+
+    add_table(table, parts, found.symbols, found.strings);
+}
+
+/* Offsets count from the start of this header. */
+struct go_header {
+    uint32_t magic;
+    uint8_t machine[4];
+    uint64_t function_count;
+    uint64_t file_count;
+    uint64_t text_start; /* 0 where it is left to a relocation, and in the newest versions */
+    uint64_t names_offset;
+    uint64_t units_offset; /* the end of the names */
+    uint64_t other_offsets[2];
+    uint64_t functions_offset;
+};
+
+/* One more follows the last function's, to give its end. */
+struct go_entry {
+    uint32_t start;  /* from text_start */
+    uint32_t record; /* from functions_offset: the start again, then the offset of the name */
+};
+
+static const Elf64_Shdr *find_go_table(const sections *parts)
+{
+    const Elf64_Shdr *section = sections_find(parts, ".gopclntab");
+
+    return section ? section : sections_find(parts, ".data.rel.ro.gopclntab");
+}
+
+bool elf_symbols_are_go(const sections *parts)
+{
+    return find_go_table(parts) || sections_find(parts, ".go.buildinfo");
+}
+
+/* 0 if unknown. With C code linked in, .text starts earlier than Go's, and then is larger too. */
+static uint64_t go_text_start(const sections *parts, const struct go_header *header,
+                              const struct file_span *entries)
+{
+    const Elf64_Shdr *text = sections_find(parts, ".text");
+    const Elf64_Shdr *module = sections_find(parts, ".go.module");
+    uint64_t start = header->text_start;
+    struct go_entry end;
+
+    if (!start && module)
+        fd_read_at(entries->fd, &start, sizeof start, module->sh_offset + GO_MODULE_TEXT);
+    if (start || !text ||
+        !fd_read_at(entries->fd, &end, sizeof end, entries->offset + entries->size - sizeof end))
+        return start;
+    return text->sh_size - end.start < GO_MAX_PADDING ? text->sh_addr : 0;
+}
+
+bool elf_symbols_add_go(symtab *table, const sections *parts)
+{
+    struct file_span whole = section_span(parts, find_go_table(parts));
+    struct go_header header;
+    uint32_t record[2];
+
+    if (!whole.size || !fd_read_at(whole.fd, &header, sizeof header, whole.offset) ||
+        (header.magic != GO_1_18_MAGIC && header.magic != GO_1_20_MAGIC) ||
+        header.function_count > SYMTAB_MAX_SYMBOLS)
+        return false;
+    struct file_span names = {whole.fd, whole.offset + header.names_offset,
+                              header.units_offset - header.names_offset};
+    struct file_span entries = {whole.fd, whole.offset + header.functions_offset,
+                                (header.function_count + 1) * sizeof(struct go_entry)};
+    struct table_reader reader = {entries, sizeof(struct go_entry)};
+    uint64_t text = go_text_start(parts, &header, &entries);
+    struct go_entry entry = {UINT32_MAX, 0};
+
+    for (const struct go_entry *next; text && (next = table_reader_next(&reader)); entry = *next)
+        if (next->start > entry.start &&
+            fd_read_at(whole.fd, record, sizeof record, entries.offset + entry.record))
+            symtab_add_unread(table,
+                              &(struct symbol){text + entry.start, next->start - entry.start},
+                              &names, record[1]);
+    return text != 0;
+}
+
+void elf_symbols_follow_jumps(symtab *table, const elf_file *file)
+{
+    g_autoptr(symtab) targets = symtab_new();
+    g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    uint8_t code[STUB_SIZE];
+    uint64_t target;
+
+    /* The first lookup sorts the table, so do one before going through it. */
+    symtab_find(table, 0);
+    for (size_t i = 0; i < symtab_count(table); i++) {
+        uint64_t start = symtab_start(table, i);
+        if (!elf_file_read(file, start, code, sizeof code) || !decode_jump(code, start, &target))
+            continue;
+        const struct symbol *there = symtab_find(table, target);
+        const struct symbol *symbol = there && there->size ? NULL : symtab_find(table, start);
+        if (symbol) {
+            symtab_add(targets, &(struct symbol){target, 0, symbol->name});
+            g_array_append_val(starts, target);
+        }
+    }
+    for (guint i = 0; i < starts->len; i++)
+        symtab_add(table, symtab_find(targets, g_array_index(starts, uint64_t, i)));
+}
+
+static bool unpack(const char *packed, size_t size, int fd)
+{
+    lzma_stream stream = LZMA_STREAM_INIT;
+    lzma_ret result = lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0);
+    uint8_t block[16384];
+
+    stream.next_in = (const uint8_t *)packed;
+    stream.avail_in = size;
+    while (result == LZMA_OK && stream.total_out < MAX_MINI_UNPACKED) {
+        stream.next_out = block;
+        stream.avail_out = sizeof block;
+        result = lzma_code(&stream, LZMA_FINISH);
+        if (!fd_write_all(fd, block, sizeof block - stream.avail_out))
+            result = LZMA_MEM_ERROR;
+    }
+    lzma_end(&stream);
+    return result == LZMA_STREAM_END;
+}
+
+sections *elf_symbols_unpack_mini(const sections *parts, GError **error)
+{
+    size_t size;
+
+    if (!sections_find(parts, ".gnu_debugdata"))
+        return NULL;
+    g_autofree char *packed = sections_read(parts, ".gnu_debugdata", MAX_MINI_PACKED, &size);
+    g_auto(owned_fd) fd = memfd_create("MiniDebugInfo", MFD_CLOEXEC);
+    if (!packed || fd < 0 || !unpack(packed, size, fd))
+        return fail_null(error, "the MiniDebugInfo in %s is damaged, or unpacks to over %d MiB",
+                         sections_path(parts), MAX_MINI_UNPACKED >> 20);
+    return sections_new(g_steal_fd(&fd), sections_path(parts));
+}

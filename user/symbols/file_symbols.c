@@ -1,0 +1,215 @@
+#include "symbols/file_symbols.h"
+
+#include "base/error.h"
+#include "elf/function_ranges.h"
+#include "symbols/elf_symbols.h"
+#include "symbols/plt.h"
+#include "symbols/search.h"
+#include "symbols/source_lines.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A long recording starts afresh when it has seen this many addresses in a file. */
+#define MAX_KEPT_PLACES 200000
+
+struct file_symbols {
+    elf_file *file;
+    sections *parts;
+    sections *debug; /* these three may be NULL */
+    sections *shared;
+    sections *mini;
+    symtab *table;
+    plt *stubs;
+    source_lines *lines;     /* NULL if there is no DWARF, or it failed */
+    function_ranges *ranges; /* read when first needed */
+    GHashTable *places;      /* by vaddr */
+    GStringChunk *strings;
+    struct symbol_summary summary;
+};
+
+static void note_problem(file_symbols *known, GError **error)
+{
+    if (*error)
+        g_ptr_array_add(known->summary.problems, g_steal_pointer(error));
+}
+
+static const sections *best_file(const file_symbols *known)
+{
+    return known->debug ? known->debug : known->parts;
+}
+
+static void read_symbols(file_symbols *known)
+{
+    const sections *complete =
+        known->debug && sections_find_type(known->debug, SHT_SYMTAB) ? known->debug : known->parts;
+    GError *error = NULL;
+
+    elf_symbols_add_all(known->table, complete);
+    if (symtab_count(known->table) == 0) {
+        known->mini = elf_symbols_unpack_mini(known->parts, &error);
+        if (known->mini)
+            elf_symbols_add_all(known->table, known->mini);
+        if (elf_symbols_add_go(known->table, known->parts) || known->mini)
+            known->summary.level = MAX(known->summary.level, SYMBOLS_ALL);
+    }
+    elf_symbols_add_exported(known->table, known->file, known->parts);
+    if (strcmp(elf_file_path(known->file), "[vdso]") == 0)
+        elf_symbols_follow_jumps(known->table, known->file);
+    if (symtab_count(known->table) == SYMTAB_MAX_SYMBOLS && !error)
+        g_set_error(&error, OPSCOPE_ERROR, ERROR_FAILED,
+                    "only the first %d symbols of %s were read", SYMTAB_MAX_SYMBOLS,
+                    elf_file_path(known->file));
+    note_problem(known, &error);
+}
+
+static void find_debug_files(file_symbols *known, const origin *from,
+                             const struct symbol_sources *sources)
+{
+    enum symbol_level wanted = sources->skip_dwarf ? SYMBOLS_ALL : SYMBOLS_DWARF;
+    GError *error = NULL;
+
+    known->debug = debug_finder_find(sources->finder, known->parts, elf_file_build_id(known->file),
+                                     from, wanted, &error);
+    note_problem(known, &error);
+    known->summary.debug_path = known->debug ? sections_path(known->debug) : NULL;
+    known->summary.level = MIN(sections_level(best_file(known)), wanted);
+    if (known->summary.level < SYMBOLS_DWARF)
+        return;
+    known->shared = debug_finder_find_shared(sources->finder, best_file(known), from, &error);
+    note_problem(known, &error);
+    known->lines = source_lines_new(sources->box, best_file(known), known->shared);
+}
+
+file_symbols *file_symbols_new(elf_file *file, const origin *from,
+                               const struct symbol_sources *sources)
+{
+    sections *parts =
+        sections_new(fcntl(elf_file_fd(file), F_DUPFD_CLOEXEC, 0), elf_file_path(file));
+
+    if (!parts)
+        return NULL;
+    file_symbols *known = g_new0(file_symbols, 1);
+    known->file = elf_file_ref(file);
+    known->parts = parts;
+    known->table = symtab_new();
+    known->stubs = plt_new(file, parts, known->table);
+    known->places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    known->strings = g_string_chunk_new(16384);
+    known->summary.problems = g_ptr_array_new_with_free_func((GDestroyNotify)g_error_free);
+    known->summary.is_go = elf_symbols_are_go(parts);
+    find_debug_files(known, from, sources);
+    read_symbols(known);
+    return known;
+}
+
+void file_symbols_free(file_symbols *known)
+{
+    if (!known)
+        return;
+    g_ptr_array_unref(known->summary.problems);
+    g_string_chunk_free(known->strings);
+    g_hash_table_unref(known->places);
+    function_ranges_free(known->ranges);
+    source_lines_free(known->lines);
+    plt_free(known->stubs);
+    symtab_free(known->table);
+    sections_free(known->mini);
+    sections_free(known->shared);
+    sections_free(known->debug);
+    sections_free(known->parts);
+    elf_file_unref(known->file);
+    g_free(known);
+}
+
+const struct symbol_summary *file_symbols_summary(const file_symbols *known)
+{
+    return &known->summary;
+}
+
+/* Where the function or the stretch of code around a vaddr starts, for all that we can tell. */
+static uint64_t stretch_start(file_symbols *known, uint64_t vaddr)
+{
+    const Elf64_Shdr *section = sections_code_at(known->parts, vaddr);
+    uint64_t start;
+
+    if (!known->ranges)
+        known->ranges = function_ranges_new(known->file);
+    function_ranges_find(known->ranges, vaddr, &start);
+    return section ? MAX(start, section->sh_addr) : start;
+}
+
+/* A symbol's name comes before DWARF's, so that a function is called the same with and without. */
+static void name_function(file_symbols *known, uint64_t vaddr, struct place *where)
+{
+    const char **name = &where->frame[where->count - 1].name;
+    g_autofree char *stub = plt_name(known->stubs, vaddr);
+    const struct symbol *symbol = stub ? NULL : symtab_find(known->table, vaddr);
+
+    if (stub) {
+        *name = g_string_chunk_insert_const(known->strings, stub);
+        return;
+    }
+    if (!symbol || !symbol->size || !*symbol->name)
+        where->function_start = stretch_start(known, vaddr);
+    if (symbol && *symbol->name &&
+        (symbol->size || (!*name && symbol->start >= where->function_start)))
+        *name = g_string_chunk_insert_const(known->strings, symbol->name);
+}
+
+static bool has_changed(const file_symbols *known)
+{
+    return elf_file_was_rewritten(known->file) ||
+           (known->debug && sections_were_rewritten(known->debug)) ||
+           (known->shared && sections_were_rewritten(known->shared));
+}
+
+static bool learn(file_symbols *known, const uint64_t *vaddrs, size_t count)
+{
+    g_autofree struct place **places = g_new0(struct place *, count);
+    GError *error = NULL;
+
+    if (has_changed(known))
+        return false;
+    if (known->lines &&
+        !source_lines_find(known->lines, vaddrs, count, known->strings, places, &error)) {
+        g_prefix_error(&error, "the DWARF in %s gives no lines or inlined functions: ",
+                       sections_path(best_file(known)));
+        note_problem(known, &error);
+        g_clear_pointer(&known->lines, source_lines_free);
+    }
+    for (size_t i = 0; i < count; i++) {
+        places[i] = places[i] ? places[i] : place_new(1);
+        name_function(known, vaddrs[i], places[i]);
+    }
+    bool is_sound = !has_changed(known);
+    for (size_t i = 0; i < count; i++) {
+        if (is_sound)
+            g_hash_table_insert(known->places, GSIZE_TO_POINTER(vaddrs[i]), places[i]);
+        else
+            g_free(places[i]);
+    }
+    return is_sound;
+}
+
+bool file_symbols_find(file_symbols *known, const uint64_t *vaddrs, size_t count,
+                       const struct place **places)
+{
+    g_autofree uint64_t *unseen = g_new(uint64_t, count);
+    size_t unseen_count = 0;
+
+    if (g_hash_table_size(known->places) > MAX_KEPT_PLACES) {
+        g_hash_table_remove_all(known->places);
+        g_string_chunk_clear(known->strings);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!g_hash_table_contains(known->places, GSIZE_TO_POINTER(vaddrs[i])))
+            unseen[unseen_count++] = vaddrs[i];
+    if (unseen_count)
+        qsort(unseen, unseen_count, sizeof *unseen, compare_addresses);
+    bool is_sound = unseen_count == 0 || learn(known, unseen, unseen_count);
+    for (size_t i = 0; i < count; i++)
+        places[i] = g_hash_table_lookup(known->places, GSIZE_TO_POINTER(vaddrs[i]));
+    return is_sound;
+}

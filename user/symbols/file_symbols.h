@@ -1,0 +1,37 @@
+/* All that can be learnt of the code in one ELF file, from itself and from its debug file. */
+#pragma once
+
+#include "symbols/debug_finder.h"
+#include "symbols/place.h"
+
+typedef struct file_symbols file_symbols;
+
+/* What the files of one job have in common. It must outlive them. */
+struct symbol_sources {
+    debug_finder *finder;
+    sandbox *box;
+    bool skip_dwarf;
+};
+
+/* `from` is a process that runs the file, or NULL. Fails only if we are out of descriptors. */
+file_symbols *file_symbols_new(elf_file *file, const origin *from,
+                               const struct symbol_sources *sources);
+void file_symbols_free(file_symbols *known);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(file_symbols, file_symbols_free)
+
+/*
+ * The places of `count` vaddrs, borrowed until the next call. False if a file has changed
+ * since it was opened: places that were not known before that are then NULL.
+ */
+bool file_symbols_find(file_symbols *known, const uint64_t *vaddrs, size_t count,
+                       const struct place **places);
+
+struct symbol_summary {
+    enum symbol_level level;
+    const char *debug_path; /* NULL if there is no separate debug file */
+    bool is_go;             /* whose names are not to be tidied */
+    GPtrArray *problems;    /* GErrors: what could not be read so far, and why */
+};
+
+/* Borrowed. */
+const struct symbol_summary *file_symbols_summary(const file_symbols *known);

@@ -1,0 +1,13 @@
+/* Names the stubs through which a file calls other files' functions: they have no symbols. */
+#pragma once
+
+#include "symbols/dynamic.h"
+
+typedef struct plt plt;
+
+/* Borrows all three. `table` names the functions that a file picks at run time for itself. */
+plt *plt_new(const elf_file *file, const sections *parts, symtab *table);
+void plt_free(plt *stubs);
+
+/* "FUNCTION@plt"; "[plt]" for the code that the stubs share; NULL outside the PLT. */
+char *plt_name(plt *stubs, uint64_t vaddr);

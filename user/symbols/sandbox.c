@@ -1,0 +1,277 @@
+#include "symbols/sandbox.h"
+
+#include "base/error.h"
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#define NOBODY 65534
+#define MAX_MEMORY ((rlim_t)3 << 30)
+#define MAX_REPLY ((size_t)256 << 20)
+/* The child's limit is on CPU time. This one, for a disk that never answers, is on top of that. */
+#define WAIT_SECONDS 120
+#define EXIT_UNCONFINED 77
+
+struct sandbox {
+    pid_t pid; /* 0 while there is no child */
+    int socket;
+};
+
+union fd_message {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(SANDBOX_MAX_FDS * sizeof(int))];
+};
+
+void sandbox_reply_clear(sandbox_reply *reply)
+{
+    g_free(reply->text);
+    *reply = (sandbox_reply){0};
+}
+
+const char *sandbox_reply_next(sandbox_reply *reply)
+{
+    if (reply->next >= reply->size)
+        return "";
+    const char *string = reply->text + reply->next;
+    reply->next += strlen(string) + 1;
+    return string;
+}
+
+void sandbox_reply_add(FILE *reply, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vfprintf(reply, format, arguments);
+    va_end(arguments);
+    fputc('\0', reply);
+}
+
+/* Moves all of `size` bytes, one way or the other. */
+static bool transfer(int socket, void *data, size_t size, bool is_sending)
+{
+    for (size_t done = 0; done < size;) {
+        char *at = (char *)data + done;
+        ssize_t moved = is_sending ? send(socket, at, size - done, MSG_NOSIGNAL)
+                                   : recv(socket, at, size - done, 0);
+        if (moved == 0 || (moved < 0 && errno != EINTR))
+            return false;
+        done += moved > 0 ? (size_t)moved : 0;
+    }
+    return true;
+}
+
+/* When memory runs out, this process is the one to go, and not the target. */
+static void limit_memory(void)
+{
+    g_auto(owned_fd) score = open("/proc/self/oom_score_adj", O_WRONLY);
+    g_auto(owned_fd) usage = open("/proc/self/statm", O_RDONLY);
+    char text[256] = "";
+    struct rlimit limit;
+
+    fd_write_all(score, "1000", 4);
+    if (read(usage, text, sizeof text - 1) <= 0 || getrlimit(RLIMIT_DATA, &limit) != 0)
+        return;
+    rlim_t inherited = strtoull(text, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE);
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_cur, inherited + MAX_MEMORY);
+    setrlimit(RLIMIT_DATA, &limit);
+}
+
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define ANSWER(action) BPF_STMT(BPF_RET | BPF_K, action)
+#define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), ANSWER(SECCOMP_RET_ALLOW)
+
+/* The C library does fstat() by newfstatat, and libelf asks fcntl whether a descriptor is open. */
+static bool filter_system_calls(void)
+{
+    struct sock_filter filter[] = {
+        LOAD(arch),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
+        ANSWER(SECCOMP_RET_KILL_PROCESS),
+        LOAD(nr),
+        ALLOW(recvmsg),
+        ALLOW(recvfrom),
+        ALLOW(sendto),
+        ALLOW(pread64),
+        ALLOW(close),
+        ALLOW(fstat),
+        ALLOW(newfstatat),
+        ALLOW(fcntl),
+        ALLOW(brk),
+        ALLOW(mmap),
+        ALLOW(munmap),
+        ALLOW(mremap),
+        ALLOW(mprotect),
+        ALLOW(madvise),
+        ALLOW(futex),
+        ALLOW(setitimer),
+        ALLOW(rt_sigreturn),
+        ALLOW(restart_syscall),
+        ALLOW(exit_group),
+        ANSWER(SECCOMP_RET_ERRNO | EPERM),
+    };
+
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                 &(struct sock_fprog){G_N_ELEMENTS(filter), filter}) == 0;
+}
+
+/* Leaves the socket as descriptor 0, and no other. */
+static bool confine(int socket)
+{
+    sigset_t timer;
+
+    sigemptyset(&timer);
+    sigaddset(&timer, SIGPROF);
+    signal(SIGPROF, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &timer, NULL);
+    prctl(PR_SET_NAME, "opscope-symbols");
+    if (dup2(socket, 0) != 0)
+        return false;
+    closefrom(1);
+    limit_memory();
+    /* This fails for a user who has no privileges to give up. The filter holds either way. */
+    if (setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) != 0)
+        return false;
+    prctl(PR_SET_DUMPABLE, 0);
+    return filter_system_calls();
+}
+
+static bool serve_one(void **state)
+{
+    struct sandbox_request request;
+    union fd_message control;
+    struct msghdr message = {.msg_iov = &(struct iovec){&request, sizeof request},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    g_autofree char *text = NULL;
+    size_t size = 0;
+
+    if (recvmsg(0, &message, MSG_WAITALL) != sizeof request)
+        return false;
+    memset(request.fds, -1, sizeof request.fds);
+    if (CMSG_FIRSTHDR(&message))
+        memcpy(request.fds, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
+    g_autofree void *data = g_malloc0(request.size + 1);
+    FILE *reply = transfer(0, data, request.size, false) ? open_memstream(&text, &size) : NULL;
+    if (!reply)
+        return false;
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = request.cpu_seconds}, NULL);
+    request.job(state, data, request.size, request.fds, reply);
+    return fclose(reply) == 0 && transfer(0, &size, sizeof size, true) &&
+           transfer(0, text, size, true);
+}
+
+static bool start(sandbox *box)
+{
+    void *state = NULL;
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    g_auto(owned_fd) ours = ends[0];
+    g_auto(owned_fd) theirs = ends[1];
+    pid_t pid = fork();
+    if (pid == 0) {
+        if (!confine(theirs))
+            _exit(EXIT_UNCONFINED);
+        while (serve_one(&state))
+            continue;
+        _exit(0);
+    }
+    if (pid > 0)
+        *box = (sandbox){pid, g_steal_fd(&ours)};
+    return pid > 0;
+}
+
+/* Returns the child's wait status. One that is stuck in the kernel is not waited for. */
+static int stop(sandbox *box, bool is_stuck)
+{
+    int status = 0;
+
+    close(box->socket);
+    kill(box->pid, SIGKILL);
+    waitpid(box->pid, &status, is_stuck ? WNOHANG : 0);
+    box->pid = 0;
+    return status;
+}
+
+sandbox *sandbox_new(void)
+{
+    return g_new0(sandbox, 1);
+}
+
+void sandbox_free(sandbox *box)
+{
+    if (box && box->pid)
+        stop(box, false);
+    g_free(box);
+}
+
+bool sandbox_is_running(const sandbox *box)
+{
+    return box->pid != 0;
+}
+
+static bool send_request(int socket, const struct sandbox_request *request)
+{
+    size_t fds_size = request->fd_count * sizeof(int);
+    union fd_message control = {.bytes = {0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)request, sizeof *request},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = fds_size ? CMSG_SPACE(fds_size) : 0};
+
+    control.header = (struct cmsghdr){CMSG_LEN(fds_size), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), request->fds, fds_size);
+    return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof *request &&
+           transfer(socket, (void *)request->data, request->size, true);
+}
+
+static bool exchange(int socket, const struct sandbox_request *request, sandbox_reply *reply)
+{
+    struct timeval patience = {request->cpu_seconds + WAIT_SECONDS, 0};
+
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    if (!send_request(socket, request) ||
+        !transfer(socket, &reply->size, sizeof reply->size, false) || reply->size > MAX_REPLY)
+        return false;
+    reply->text = g_malloc0(reply->size + 1);
+    return transfer(socket, reply->text, reply->size, false);
+}
+
+bool sandbox_run(sandbox *box, const struct sandbox_request *request, sandbox_reply *reply,
+                 GError **error)
+{
+    if (!box->pid && !start(box))
+        return fail(error, "it could not be started: %s", g_strerror(errno));
+    errno = 0;
+    if (exchange(box->socket, request, reply))
+        return true;
+
+    bool is_stuck = errno == EAGAIN;
+    int status = stop(box, is_stuck);
+    sandbox_reply_clear(reply);
+    if (is_stuck || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF))
+        return fail(error, "it took more than %d s", request->cpu_seconds);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_UNCONFINED)
+        return fail(error, "it could not be confined by seccomp");
+    return fail(error, "it crashed or ran out of memory");
+}

@@ -1,0 +1,19 @@
+/* Asks the sandbox what a file's DWARF says of addresses. The child keeps the file open meanwhile.
+ */
+#pragma once
+
+#include "symbols/place.h"
+#include "symbols/sections.h"
+
+typedef struct source_lines source_lines;
+
+/* Borrows all three. `shared` is the file that .gnu_debugaltlink names, or NULL. */
+source_lines *source_lines_new(sandbox *box, const sections *debug, const sections *shared);
+void source_lines_free(source_lines *lines);
+
+/*
+ * Makes a place for each of `count` rising vaddrs that the DWARF covers, with its text in
+ * `strings`, and leaves the other elements of `places` alone.
+ */
+bool source_lines_find(source_lines *lines, const uint64_t *vaddrs, size_t count,
+                       GStringChunk *strings, struct place **places, GError **error);
