@@ -117,14 +117,15 @@ static bool make_room(functions *all, GError **error)
     return true;
 }
 
-static void add_up(functions *all, const struct measure *m)
+static void add_up(functions *all, const struct measure *m, const bool *is_wanted)
 {
     const profile *p = all->profile;
     g_autofree uint32_t *seen_in = g_new0(uint32_t, all->list->len);
 
     all->stack_values = g_new0(int64_t, interner_count(p->stacks));
     for (guint i = 0; i < p->samples->len; i++)
-        all->stack_values[profile_sample(p, i)->stack] += measure_of(m, p, i);
+        if (!is_wanted || is_wanted[profile_sample(p, i)->labels])
+            all->stack_values[profile_sample(p, i)->stack] += measure_of(m, p, i);
     for (uint32_t stack = 0; stack < interner_count(p->stacks); stack++) {
         int64_t value = all->stack_values[stack];
         size_t count = 0;
@@ -140,7 +141,8 @@ static void add_up(functions *all, const struct measure *m)
     }
 }
 
-functions *functions_new(const profile *p, const struct measure *m, GError **error)
+functions *functions_new_among(const profile *p, const struct measure *m, const bool *is_wanted,
+                               GError **error)
 {
     g_autoptr(functions) all = g_new0(functions, 1);
 
@@ -151,8 +153,13 @@ functions *functions_new(const profile *p, const struct measure *m, GError **err
     add_locations(all);
     if (!make_room(all, error))
         return NULL;
-    add_up(all, m);
+    add_up(all, m, is_wanted);
     return g_steal_pointer(&all);
+}
+
+functions *functions_new(const profile *p, const struct measure *m, GError **error)
+{
+    return functions_new_among(p, m, NULL, error);
 }
 
 void functions_free(functions *all)

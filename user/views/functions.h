@@ -29,6 +29,9 @@ typedef struct functions functions;
 
 /* Borrows the profile. Fails if its stacks, with inlined functions, are too large to walk. */
 functions *functions_new(const profile *p, const struct measure *m, GError **error);
+/* The same for some of the samples: `is_wanted` has an entry for each label set. */
+functions *functions_new_among(const profile *p, const struct measure *m, const bool *is_wanted,
+                               GError **error);
 void functions_free(functions *all);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(functions, functions_free)
 

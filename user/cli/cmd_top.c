@@ -1,0 +1,254 @@
+/* opscope top */
+#include "base/clock.h"
+#include "base/fd.h"
+#include "capture/preflight.h"
+#include "cli/sampling.h"
+#include "cli/top_panel.h"
+#include "formats/destination.h"
+#include "profile/facts.h"
+#include "record/feed.h"
+#include "views/live.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+#define SHORTEST_INTERVAL (100 * MILLISECOND)
+#define SNAPSHOT_ROWS 30
+
+static const char introduction[] =
+    "Usage: opscope top [OPTION]... -p PID\n"
+    "Shows a live table of a program's ops. Needs root.\n"
+    "\n"
+    "  sudo opscope top -p 1234\n"
+    "  sudo opscope top -p 1234 -i 10s -n 6 > minute.txt    plain snapshots\n"
+    "\n"
+    "Keys: arrows choose, Enter shows an op's functions, Esc goes back, s sorts, r reverses,\n"
+    "p pauses, w saves the last minute as a profile, q quits.\n";
+
+struct session {
+    char *target;
+    const char *op;
+    const struct output *output;
+    uint64_t refreshes_left;
+    feed *feed;
+    int signals;
+};
+
+static void write_table(const profile *p, const struct live_view *view, const struct page *page)
+{
+    g_autoptr(GArray) rows = live_rows(p, view);
+
+    if (view->op)
+        page_paragraph(page, INK_PLAIN, 0, "Functions in %s", live_title(view->op));
+    live_write(p, view, rows, 0, SNAPSHOT_ROWS, page);
+    if (rows->len > SNAPSHOT_ROWS)
+        page_paragraph(page, INK_PLAIN, 0, "(%u more)", rows->len - SNAPSHOT_ROWS);
+}
+
+/* False if standard output takes no more. A reader that has had enough is no error. */
+static bool print_snapshot(const struct session *session, const profile *p)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    struct page page = {out, cli_width(STDOUT_FILENO)};
+    g_autoptr(GDateTime) end =
+        g_date_time_new_from_unix_local((p->time_nanos + p->duration_nanos) / SECOND);
+    g_autofree char *time = g_date_time_format(end, "%T");
+    g_autofree char *summary = live_summary(p);
+    g_autoptr(GPtrArray) warnings = profile_warnings(p);
+    g_autoptr(GArray) ops = live_rows(p, &(struct live_view){NULL});
+    const char *op = session->op ? session->op : ops->len == 1 && p->samples->len ? "" : NULL;
+
+    page_paragraph(&page, INK_PLAIN, 2, "%s %s: %s", time, session->target, summary);
+    write_table(p, &(struct live_view){op, op ? LIVE_BY_SELF : LIVE_BY_TOTAL}, &page);
+    for (guint i = 0; i < warnings->len; i++)
+        page_paragraph(&page, INK_PLAIN, 2, "Warning: %s", (char *)warnings->pdata[i]);
+    if (puts(out->str) >= 0 && fflush(stdout) == 0)
+        return true;
+    if (errno == EPIPE)
+        clearerr(stdout);
+    return false;
+}
+
+static void run_plain(struct session *session)
+{
+    struct pollfd ready[] = {{feed_fd(session->feed), POLLIN, 0}, {session->signals, POLLIN, 0}};
+
+    while (session->refreshes_left && !ready[1].revents && !feed_has_ended(session->feed)) {
+        unsigned dropped = 0;
+        g_autoptr(profile) p = feed_take(session->feed, &dropped);
+
+        if (dropped)
+            cli_note("%u snapshots were left out: standard output was not read in time", dropped);
+        if (p && !print_snapshot(session, p))
+            return;
+        session->refreshes_left -= p != NULL;
+        poll(ready, G_N_ELEMENTS(ready), p ? 0 : -1);
+    }
+    if (feed_has_ended(session->feed))
+        cli_note("the target has exited");
+}
+
+/* A signalfd for what matters only on a terminal. */
+static int catch_terminal_signals(void)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGWINCH);
+    sigaddset(&set, SIGQUIT);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static bool was_told_to_quit(int terminal_signals)
+{
+    struct signalfd_siginfo signal;
+
+    while (read(terminal_signals, &signal, sizeof signal) == sizeof signal)
+        if (signal.ssi_signo == SIGQUIT)
+            return true;
+    return false;
+}
+
+static void take_refreshes(struct session *session, top_panel *panel)
+{
+    unsigned dropped = 0;
+
+    for (profile *p; session->refreshes_left && (p = feed_take(session->feed, &dropped));) {
+        top_panel_add(panel, p);
+        session->refreshes_left--;
+    }
+    if (dropped)
+        top_panel_say(panel, "%u refreshes were left out: the terminal was held up.", dropped);
+}
+
+/* True if it ended by itself, not because the user or the terminal left. */
+static bool interact(struct session *session, screen *s, top_panel *panel)
+{
+    g_auto(owned_fd) terminal_signals = catch_terminal_signals();
+    struct pollfd ready[] = {{feed_fd(session->feed), POLLIN, 0},
+                             {session->signals, POLLIN, 0},
+                             {STDIN_FILENO, POLLIN, 0},
+                             {terminal_signals, POLLIN, 0}};
+
+    for (;;) {
+        top_panel_draw(panel);
+        poll(ready, G_N_ELEMENTS(ready), -1);
+        if (ready[1].revents || (ready[2].revents & ~POLLIN) || was_told_to_quit(terminal_signals))
+            return false;
+        for (int key; (key = screen_key(s)) != SCREEN_NO_KEY;)
+            if (!top_panel_press(panel, key))
+                return false;
+        take_refreshes(session, panel);
+        if (session->refreshes_left && !feed_has_ended(session->feed))
+            continue;
+        if (!top_panel_is_paused(panel))
+            return true;
+        if (ready[0].fd >= 0)
+            top_panel_say(panel, "The recording has ended; w still saves it.");
+        ready[0].fd = -1;
+    }
+}
+
+/* Takes over the screen. What the user did not end stays to be read, as a snapshot. */
+static void run_on_screen(struct session *session, screen *s)
+{
+    g_autoptr(top_panel) panel = top_panel_new(s, session->target, session->op, session->output);
+    g_autoptr(profile) last = interact(session, s, panel) ? top_panel_history(panel) : NULL;
+
+    screen_close(s);
+    if (last)
+        print_snapshot(session, last);
+    if (feed_has_ended(session->feed))
+        cli_note("the target has exited");
+}
+
+static char *describe_target(const struct recorder_options *options)
+{
+    if (options->pids->len == 0)
+        return g_strdup(options->scope == SCOPE_MACHINE ? "all processes" : "cgroup");
+    uint32_t pid = g_array_index(options->pids, uint32_t, 0);
+    g_autofree char *path = g_strdup_printf("/proc/%u/comm", pid);
+    g_autofree char *name = NULL;
+    g_autofree char *others = g_strdup_printf(" and %u more", options->pids->len - 1);
+
+    g_file_get_contents(path, &name, NULL, NULL);
+    return g_strdup_printf("%s (%u)%s", name ? g_strchomp(name) : "PID", pid,
+                           options->pids->len > 1 ? others : "");
+}
+
+static bool watch(struct session *session, const struct recorder_options *options, int64_t interval,
+                  bool is_plain, GError **error)
+{
+    g_autofree char *target = session->target = describe_target(options);
+    g_auto(owned_fd) signals = session->signals = sampling_catch_signals();
+    recorder *r = recorder_new(options, error);
+
+    if (!r)
+        return false;
+    g_autoptr(screen) s = is_plain ? NULL : screen_open();
+    g_autoptr(feed) live = session->feed = feed_start(r, interval, error);
+    if (live && s)
+        run_on_screen(session, g_steal_pointer(&s));
+    else if (live)
+        run_plain(session);
+    return live != NULL;
+}
+
+static bool parse_interval(const char *text, int64_t *interval, GError **error)
+{
+    return cli_parse_duration("-i", text, interval, error) &&
+           (*interval >= SHORTEST_INTERVAL ||
+            fail_usage(error, "-i cannot be '%s'; give 100ms or more", text));
+}
+
+static bool plan_output(const char *path, struct output *output, GError **error)
+{
+    *output = (struct output){.path = path, .keep_old = true};
+    if (strcmp(path, "-") == 0)
+        return fail_usage(error, "-o cannot be '-': the table is there; name a file");
+    return output_choose_format(path, NULL, OUTPUT_PPROF_GZIP, &output->format, error) &&
+           destination_check(path, error);
+}
+
+static int run(int argc, char **argv, GError **error)
+{
+    g_autoptr(sampling) flags = sampling_new();
+    struct session session = {.refreshes_left = UINT64_MAX};
+    struct output output;
+    int64_t interval = SECOND;
+    const char *interval_text = NULL;
+    const char *count = NULL;
+    const char *path = NULL;
+    bool is_plain = false;
+    const struct cli_option own[] = {
+        {"interval", 'i', "TIME", "time between refreshes (1s)", .text = &interval_text},
+        {"count", 'n', "N", "stop after this many refreshes", .text = &count},
+        {"op", 0, "NAME", "show the functions of this op", .text = &session.op},
+        {"output", 'o', "FILE", "where the w key saves (opscope-DATE-TIME.pb.gz)", .text = &path},
+        {"plain", 0, NULL, "print snapshots, even on a terminal", .flag = &is_plain},
+        {NULL},
+    };
+    struct cli_syntax syntax = {introduction,
+                                (const struct cli_option *[]){sampling_options(flags), own, NULL}};
+    int operand = cli_parse(argc, argv, &syntax, error);
+
+    if (operand < 0 || (interval_text && !parse_interval(interval_text, &interval, error)) ||
+        (count && !cli_parse_number("-n", count, 1, INT32_MAX, &session.refreshes_left, error)))
+        return 1;
+    if (operand < argc)
+        return fail_usage(error,
+                          "top launches nothing and takes no '%s'; name a process with -p PID",
+                          argv[operand]);
+    const struct recorder_options *options = sampling_resolve(flags, false, error);
+    if (!options || !preflight_privileges(error) || (path && !plan_output(path, &output, error)))
+        return 1;
+    session.output = path ? &output : NULL;
+    return watch(&session, options, interval, is_plain, error) ? 0 : 1;
+}
+
+COMMAND("top", 20, "show a live table of a process's ops", run);
