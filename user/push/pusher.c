@@ -151,7 +151,7 @@ static void send_next(pusher *sender)
 static void *run(void *context)
 {
     pusher *sender = context;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sender->lock);
+    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&sender->lock);
 
     while (!sender->is_stopping) {
         int64_t due = MAX(sender->not_before, sender->next_try);
@@ -262,7 +262,7 @@ void pusher_submit(pusher *sender, const profile *p)
     if (!sender->thread)
         start_thread(sender);
 
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sender->lock);
+    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&sender->lock);
     for (struct request *request; (request = g_queue_pop_head(&made.list));) {
         if (request->body) {
             enqueue(sender, request, false);
@@ -283,7 +283,7 @@ static bool is_busy(const pusher *sender)
 
 bool pusher_drain(pusher *sender, int64_t patience)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sender->lock);
+    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&sender->lock);
     int64_t settled = -1, deadline = 0;
 
     while (is_busy(sender)) {
