@@ -22,7 +22,8 @@ static json_t *describe(const flame_model *model, const struct flame_options *op
         [FLAME_BOTH] = "both", [FLAME_CPU] = "cpu", [FLAME_WAITING] = "waiting"};
     g_autofree char *key = text_printable(flame_group_key(options) ? options->group_key : "");
     json_t *names = json_array(), *kinds = json_array(), *places = json_array();
-    json_t *warnings = json_array();
+    json_t *warnings = json_array(), *values = json_array();
+    json_t *before = model->is_comparison ? json_array() : NULL;
 
     for (guint i = 0; i < model->frames->len; i++) {
         const struct flame_frame *frame = &g_array_index(model->frames, struct flame_frame, i);
@@ -31,12 +32,20 @@ static json_t *describe(const flame_model *model, const struct flame_options *op
         json_array_append_new(kinds, json_integer(frame->kind));
         json_array_append_new(places, json_string(frame->place));
     }
+    for (guint i = 0; i < model->rows->len; i++) {
+        const struct flame_row *row = &g_array_index(model->rows, struct flame_row, i);
+
+        json_array_append_new(values, json_real(row->value));
+        if (before)
+            json_array_append_new(before, json_real(row->before));
+    }
     for (guint i = 0; i < model->warnings->len; i++)
         json_array_append_new(warnings, json_string(g_ptr_array_index(model->warnings, i)));
-    return json_pack("{ss ss ss ss ss ss so so so so}", "title", model->title, "summary",
+    return json_pack("{ss ss ss ss ss ss so so so so so so?}", "title", model->title, "summary",
                      model->summary, "unit", model->unit, "groupKey", key, "ops",
                      ops[options->op_frames], "time", times[options->time], "warnings", warnings,
-                     "names", names, "kinds", kinds, "places", places);
+                     "names", names, "kinds", kinds, "places", places, "values", values, "before",
+                     before);
 }
 
 /* Without a "<", nothing can end a script element or open a comment in it. */
@@ -62,39 +71,24 @@ static void append_about(GString *out, const flame_model *model,
     json_decref(about);
 }
 
+/* In base 32. The last digit counts from "_", and the others from "?". */
 static void append_number(GString *out, uint32_t number)
 {
-    char text[16];
+    char text[8];
     char *start = text + sizeof text;
 
-    do
-        *--start = (char)('0' + number % 10);
-    while (number /= 10);
-    if (out->str[out->len - 1] != '[')
-        *--start = ',';
+    *--start = (char)('_' + number % 32);
+    while (number /= 32)
+        *--start = (char)('?' + number % 32);
     g_string_append_len(out, start, text + sizeof text - start);
 }
 
-static void append_weights(GString *out, const flame_model *model, bool of_before)
-{
-    g_string_append_printf(out, ",\"%s\":[", of_before ? "before" : "values");
-    for (guint i = 0; i < model->rows->len; i++) {
-        const struct flame_row *row = &g_array_index(model->rows, struct flame_row, i);
-        char text[G_ASCII_DTOSTR_BUF_SIZE];
-
-        g_string_append(out, i ? "," : "");
-        g_string_append(
-            out, g_ascii_formatd(text, sizeof text, "%.15g", of_before ? row->before : row->value));
-    }
-    g_string_append_c(out, ']');
-}
-
-/* These are millions of numbers, too many to make a JSON object of each. */
-static void append_rows(GString *out, const flame_model *model)
+/* These are millions of numbers, which as JSON would take twice the room and the time. */
+static void append_stacks(GString *out, const flame_model *model)
 {
     struct flame_row last = {0};
 
-    g_string_append(out, "<script id=\"rows\" type=\"application/json\">{\"stacks\":[");
+    g_string_append(out, "<script id=\"stacks\" type=\"text/plain\">");
     for (guint i = 0; i < model->rows->len; i++) {
         struct flame_row row = g_array_index(model->rows, struct flame_row, i);
         uint32_t shared = 0;
@@ -107,11 +101,7 @@ static void append_rows(GString *out, const flame_model *model)
             append_number(out, row.frames[depth]);
         last = row;
     }
-    g_string_append_c(out, ']');
-    append_weights(out, model, false);
-    if (model->is_comparison)
-        append_weights(out, model, true);
-    g_string_append(out, "}</script>\n");
+    g_string_append(out, "</script>\n");
 }
 
 static char *digest_of(const unsigned char *text)
@@ -150,7 +140,7 @@ GBytes *flame_page(const flame_model *model, const struct flame_options *options
     append_head(out, model);
     g_string_append_printf(out, "<body>\n%s", (const char *)body);
     append_about(out, model, options);
-    append_rows(out, model);
+    append_stacks(out, model);
     g_string_append_printf(out, "<script>%s</script>\n</body>\n</html>\n", (const char *)script);
     return g_string_free_to_bytes(out);
 }

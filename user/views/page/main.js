@@ -387,7 +387,4 @@ class Page {
   }
 }
 
-/** @param {string} id */
-const embedded = (id) => JSON.parse(byId(id).textContent || "");
-
-new Page(new Profile(embedded("about"), embedded("rows")));
+new Page(new Profile(JSON.parse(byId("about").textContent || ""), byId("stacks").textContent || ""));

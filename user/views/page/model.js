@@ -20,12 +20,8 @@ const OUTSIDE = -1;
  * @property {string[]} names
  * @property {number[]} kinds
  * @property {string[]} places
- *
- * @typedef {object} Rows
- * @property {number[]} stacks for each row: how many outer frames it shares with the row before,
- *     how many follow, and those
- * @property {number[]} values
- * @property {number[]} [before] in a comparison
+ * @property {number[]} values for each row, which is a distinct stack
+ * @property {number[] | null} before the same, in a comparison
  *
  * @typedef {object} Sums
  * @property {number} value
@@ -36,25 +32,44 @@ const OUTSIDE = -1;
  */
 
 class Profile {
-  /** @param {About} about @param {Rows} rows */
-  constructor(about, rows) {
+  /**
+   * @param {About} about
+   * @param {string} stacks for each row, these numbers: how many outer frames it shares with the
+   *     row before, how many follow, and those
+   */
+  constructor(about, stacks) {
     this.about = about;
     this.root = about.names.length;
     this.names = [...about.names, "all"];
     this.kinds = Uint8Array.from([...about.kinds, Kind.mark]);
     this.listed = about.groupKey ? Kind.label : Kind.op;
-    this.isComparison = Boolean(rows.before);
-    this.count = rows.values.length;
-    this.values = rows.values;
-    this.before = rows.before || new Float64Array(this.count);
+    this.isComparison = Boolean(about.before);
+    this.count = about.values.length;
+    this.values = about.values;
+    this.before = about.before || new Float64Array(this.count);
     /** Row r is frames[start[r]] up to frames[start[r + 1]], with ops at their call sites. */
     this.start = new Int32Array(this.count + 1);
-    this.frames = this.unpack(rows.stacks);
+    this.frames = this.unpack(Profile.numbers(stacks));
     this.isWaiting = new Uint8Array(this.count).map((_, row) =>
       Number(this.kinds[this.frames[this.start[row + 1] - 1]] === Kind.waiting));
   }
 
-  /** @param {number[]} packed */
+  /**
+   * They are in base 32. The last digit of each counts from "_", and the others from "?".
+   * @param {string} text
+   */
+  static numbers(text) {
+    const [inner, last] = ["?".charCodeAt(0), "_".charCodeAt(0)];
+    const numbers = new Int32Array(text.length);
+    for (let at = 0, count = 0; at < text.length; at++) {
+      const code = text.charCodeAt(at);
+      numbers[count] = numbers[count] * 32 + code - (code < last ? inner : last);
+      count += code < last ? 0 : 1;
+    }
+    return numbers;
+  }
+
+  /** @param {Int32Array} packed */
   unpack(packed) {
     const start = this.start;
     for (let row = 0, at = 0; row < this.count; row++, at += 2 + packed[at + 1])
