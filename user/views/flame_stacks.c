@@ -20,6 +20,7 @@ struct flame_stacks {
     GArray *frames;       /* struct flame_frame */
     interner *paths;      /* of frames, outermost first */
     GArray *sums;         /* struct sums, by path */
+    double scale[2];      /* applied last, so that sums are exact in any order; by is_before */
 };
 
 /* The frames that one set of labels adds to a stack; either may be NO_FRAME. */
@@ -224,11 +225,8 @@ static profile *copy_with_ops_at_sites(const profile *p)
     return copy;
 }
 
-void flame_stacks_add(flame_stacks *stacks, const profile *original, int sample_type, double scale,
-                      bool is_before)
+static void add_samples(flame_stacks *stacks, const profile *p, int sample_type, bool is_before)
 {
-    g_autoptr(profile) copy = copy_with_ops_at_sites(original);
-    const profile *p = copy ? copy : original;
     g_autofree uint32_t **frames_of = g_new0(uint32_t *, interner_count(p->locations));
     g_autofree struct ends *ends = g_new0(struct ends, interner_count(p->label_sets));
     g_autoptr(GArray) path = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 64);
@@ -241,13 +239,17 @@ void flame_stacks_add(flame_stacks *stacks, const profile *original, int sample_
         if (sums)
             *(is_before ? &sums->before : &sums->value) += (double)value;
     }
-    /* Scaled last, so that whole numbers add up exactly, and the order of samples cannot show. */
-    for (guint i = 0; i < stacks->sums->len; i++) {
-        struct sums *sums = &g_array_index(stacks->sums, struct sums, i);
-        *(is_before ? &sums->before : &sums->value) *= scale;
-    }
     for (uint32_t i = 0; i < interner_count(p->locations); i++)
         g_free(frames_of[i]);
+}
+
+void flame_stacks_add(flame_stacks *stacks, const profile *p, int sample_type, double scale,
+                      bool is_before)
+{
+    g_autoptr(profile) copy = copy_with_ops_at_sites(p);
+
+    add_samples(stacks, copy ? copy : p, sample_type, is_before);
+    stacks->scale[is_before] = scale;
 }
 
 static int compare_frames(const void *left, const void *right, void *stacks)
@@ -295,12 +297,14 @@ double flame_stacks_finish(flame_stacks *stacks, flame_model *model)
 
     for (guint i = 0; i < stacks->sums->len; i++) {
         struct sums sums = g_array_index(stacks->sums, struct sums, i);
+        double value = sums.value * stacks->scale[false];
+        double before = sums.before * stacks->scale[true];
         size_t size;
         const uint32_t *path = interner_get(stacks->paths, i, &size);
-        struct flame_row row = {NULL, (uint32_t)(size / sizeof *path), MAX(sums.value, 0),
-                                MAX(sums.before, 0)};
+        struct flame_row row = {NULL, (uint32_t)(size / sizeof *path), MAX(value, 0),
+                                MAX(before, 0)};
 
-        left_out += MAX(-sums.value, 0) + MAX(-sums.before, 0);
+        left_out += MAX(-value, 0) + MAX(-before, 0);
         if (row.value == 0 && row.before == 0)
             continue;
         row.frames = g_malloc(size);

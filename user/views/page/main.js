@@ -216,7 +216,7 @@ class Page {
   /** @param {TreeNode} node */
   showStatus(node) {
     const { figures } = this.view;
-    const change = this.profile.isComparison ? ` · ${figures.change(node)}` : "";
+    const change = this.profile.isComparison ? ` · change: ${figures.change(node)}` : "";
     byId("status").textContent =
       `${figures.both(node.width)}${change} · ${this.profile.names[node.frame]}`;
   }

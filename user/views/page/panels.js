@@ -137,6 +137,9 @@ class Table {
     this.limit = TABLE_PAGE;
     this.table = /** @type {HTMLTableElement} */ (document.querySelector("#ops table"));
     byId("ops").hidden = !profile.has(profile.listed);
+    const longest = profile.names.reduce((most, name, frame) =>
+      profile.kinds[frame] === profile.listed ? Math.max(most, name.length) : most, 0);
+    byId("ops").style.setProperty("--longest-name", String(longest));
   }
 
   /** @param {Figures} figures @returns {Column[]} */
