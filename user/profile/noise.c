@@ -50,27 +50,20 @@ double student_threshold(double alpha, double degrees)
     return t;
 }
 
-/* Runs that agree to the last sample do so by luck: the spread is never taken for less than one. */
-static double variance_of(const struct series *s)
+static double squared_deviations(const struct series *s)
 {
-    return fmax((s->squares - s->sum * series_mean(s)) / (s->runs - 1), s->grain * s->grain);
+    return s->squares - s->sum * series_mean(s);
 }
 
 double noise_from_spread(const struct series *a, const struct series *b, double alpha)
 {
-    if (a->runs == 1 || b->runs == 1) {
-        const struct series *many = a->runs == 1 ? b : a;
-        double grain = fmax(a->grain, b->grain);
-        double variance = fmax(variance_of(many), grain * grain);
+    double degrees = a->runs + b->runs - 2;
+    double grain = fmax(a->grain, b->grain);
+    /* Runs that agree to the last sample do so by luck: the spread is at least one sample. */
+    double variance =
+        fmax((squared_deviations(a) + squared_deviations(b)) / degrees, grain * grain);
 
-        return student_threshold(alpha, many->runs - 1) * sqrt(variance + variance / many->runs);
-    }
-    double in_a = variance_of(a) / a->runs;
-    double in_b = variance_of(b) / b->runs;
-    double part = in_a + in_b > 0 ? in_a / (in_a + in_b) : 0.5;
-    double degrees = 1 / (part * part / (a->runs - 1) + (1 - part) * (1 - part) / (b->runs - 1));
-
-    return student_threshold(alpha, degrees) * sqrt(in_a + in_b);
+    return student_threshold(alpha, degrees) * sqrt(variance / a->runs + variance / b->runs);
 }
 
 double noise_from_sampling(const struct series *a, const struct series *b, bool is_share,

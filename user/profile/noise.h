@@ -30,8 +30,7 @@ double student_threshold(double alpha, double degrees);
  * nothing has changed.
  */
 
-/* By Welch's test. At least one side has several runs; a side with one borrows the other's spread.
- */
+/* Student's test, for three or more runs in all. If nothing has changed, both have one spread. */
 double noise_from_spread(const struct series *a, const struct series *b, double alpha);
 
 /* For one run a side, whose samples come as if at random: Poisson, or binomial for a share. */

@@ -8,8 +8,12 @@
 
 /* Recordings that differ in length by more than this may well have been given different lengths. */
 #define UNLIKE_DURATIONS 1.25
+/* Widths of a terminal below which columns are left out. */
+#define WIDE 100
+#define NARROW 76
 
 static const char *const side_names[] = {"Before", "After"};
+static const char *const verdict_names[] = {"?", "noise", "REAL"};
 
 static char *number_text(double number)
 {
@@ -49,13 +53,6 @@ static char *noise_text(const struct difference *d)
                             : g_strdup_printf("±%.*f%%", percent < 99.95, percent);
 }
 
-static void add_verdict(table *t, const struct difference *d)
-{
-    static const char *const words[] = {"?", "noise", "REAL"};
-
-    table_add(t, "%s", words[d->verdict]);
-}
-
 static char *row_name(const struct compared *result, const struct compared_row *row)
 {
     if (row->kind == ROW_TOTAL)
@@ -72,7 +69,7 @@ static void add_values(table *t, const struct compared *result, const struct dif
     table_take(t, value_text(result, d->mean[AFTER]));
     table_take(t, change_text(d));
     table_take(t, noise_text(d));
-    add_verdict(t, d);
+    table_add(t, "%s", verdict_names[d->verdict]);
 }
 
 static void add_row(table *t, const struct compared *result, const struct compared_row *row)
@@ -80,36 +77,32 @@ static void add_row(table *t, const struct compared *result, const struct compar
     const struct difference *share = &row->of[QUANTITY_SHARE];
 
     add_values(t, result, &row->of[QUANTITY_VALUE]);
-    if (row->kind == ROW_TOTAL) {
-        for (int i = 0; i < 3; i++)
-            table_add(t, "%s", "");
-    } else {
-        table_add_share(t, share->mean[BEFORE]);
-        table_add_share(t, share->mean[AFTER]);
-        add_verdict(t, share);
-    }
+    if (row->kind == ROW_TOTAL)
+        table_add(t, "%s", "");
+    else
+        table_add(t, "%.1f →%5.1f%% %5s", 100 * share->mean[BEFORE], 100 * share->mean[AFTER],
+                  verdict_names[share->verdict]);
     table_take(t, row_name(result, row));
 }
 
 static void write_rest(const struct page *page, guint more, guint real)
 {
     if (more)
-        page_paragraph(page, INK_FAINT, 0, "%u more, %u of them with a real change; -n shows more.",
+        page_paragraph(page, INK_FAINT, 0, "%u more, of which %u really changed; -n shows more.",
                        more, real);
 }
 
 static void write_rows(const struct compared *result, const GArray *rows, const char *title,
                        unsigned most, const struct page *page)
 {
+    bool is_narrow = page->width < NARROW;
     const struct column columns[] = {
-        {"before", 2},
-        {"after", 2},
+        {is_narrow ? NULL : "before"},
+        {is_narrow ? NULL : "after"},
         {"change", 0, INK_STRONG},
-        {"margin", 3, INK_FAINT},
+        {page->width < WIDE ? NULL : "margin", 0, INK_FAINT},
         {"verdict"},
-        {"share was", 1},
-        {"is", 1},
-        {"verdict", 1},
+        {"share", is_narrow},
         {title, 0, INK_NAME, true},
     };
     g_autoptr(table) t = table_new(columns, G_N_ELEMENTS(columns));
@@ -129,15 +122,16 @@ static void write_rows(const struct compared *result, const GArray *rows, const 
 
 static void write_calls(const struct compared *result, unsigned most, const struct page *page)
 {
-    static const struct column columns[] = {
-        {"calls were", 2},
-        {"are", 2},
-        {"change", 0, INK_STRONG},
-        {"verdict", 1},
-        {"a call was", 2},
-        {"is", 2},
-        {"change", 0, INK_STRONG},
-        {"margin", 3, INK_FAINT},
+    bool is_wide = page->width >= WIDE;
+    const struct column columns[] = {
+        {is_wide ? "calls before" : NULL},
+        {is_wide ? "after" : NULL},
+        {is_wide ? "change" : "calls", 0, INK_STRONG},
+        {"verdict"},
+        {page->width < NARROW ? NULL : "a call before"},
+        {page->width < NARROW ? NULL : "after"},
+        {page->width < NARROW ? "a call" : "change", 0, INK_STRONG},
+        {is_wide ? "margin" : NULL, 1, INK_FAINT},
         {"verdict"},
         {"op", 0, INK_NAME, true},
     };
@@ -157,10 +151,8 @@ static void write_calls(const struct compared *result, unsigned most, const stru
         table_take(t, number_text(calls->mean[BEFORE]));
         table_take(t, number_text(calls->mean[AFTER]));
         table_take(t, change_text(calls));
-        if (calls->verdict == VERDICT_UNKNOWN)
-            table_add(t, "exact");
-        else
-            add_verdict(t, calls);
+        table_add(t, "%s",
+                  calls->verdict == VERDICT_UNKNOWN ? "exact" : verdict_names[calls->verdict]);
         add_values(t, result, &row->of[QUANTITY_PER_CALL]);
         table_add(t, "%s", row->name);
     }
