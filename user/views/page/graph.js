@@ -105,6 +105,7 @@ class Graph {
     this.height = Math.max(this.levels.length * ROW_HEIGHT, room);
     this.extent.style.height = `${this.height}px`;
     this.canvas.style.height = `${room}px`;
+    this.canvas.style.width = `${this.extent.clientWidth}px`; // A fraction of a pixel would blur it.
     if (this.extent.clientWidth !== width)
       this.layOut(scene); // The scroll bar has gone.
     const kept = isSameTree ? fromRoot : 0;
