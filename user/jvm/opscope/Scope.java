@@ -1,0 +1,19 @@
+package opscope;
+
+/** An open op or label, from {@link Ops#scope(int)}, for try-with-resources or Kotlin's use. */
+public final class Scope implements AutoCloseable {
+    private final ThreadOps thread;
+    private long token;
+
+    Scope(ThreadOps thread, int id) {
+        this.thread = thread;
+        this.token = thread.enter(id);
+    }
+
+    /** Leaves it. A second call does nothing, nor does a call on another thread. */
+    @Override
+    public void close() {
+        thread.leave(token);
+        token = 0;
+    }
+}
