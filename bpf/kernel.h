@@ -72,8 +72,16 @@ struct css_set {
     struct cgroup *dfl_cgrp;
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
 struct task_struct {
+    unsigned int __state;
     unsigned int flags;
+    int exit_state;
+    struct sched_entity se;
+    unsigned in_iowait : 1;
     int pid;
     int tgid;
     unsigned in_execve : 1;
@@ -87,6 +95,20 @@ struct task_struct {
     unsigned long sas_ss_size;
     char comm[16];
     struct thread_struct thread;
+};
+
+/* Kernels differ in the width of this one, which only a probed read can follow. */
+struct task_struct___on_cpu {
+    int on_cpu;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
 };
 
 #pragma clang attribute pop

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The sampler: runs on every tick of each CPU's timer. */
 #include "sample.h"
+#include "wall.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -30,14 +31,11 @@ int on_tick(void *context)
         return 0;
     }
     __u64 now = bpf_ktime_get_ns();
-    bool brief = ring_is_crowded();
 
     count_tick(count, now);
-    bool has_user_stack = begin_sample(scratch, task, view, pid, now);
-    append_kernel_stack(scratch, context, brief && has_user_stack);
-    if (has_user_stack)
-        append_user_stack(scratch, brief);
-    if (!send_sample(scratch))
+    if (begin_sample(scratch, task, view, pid, now))
+        append_user_stack(scratch, ring_is_crowded());
+    if (!send_sample(scratch, context))
         count->lost++;
     return 0;
 }

@@ -115,6 +115,10 @@ enum record_kind {
     RECORD_MEMORY, /* precedes the sample that it belongs to, on the same lane */
     RECORD_EXEC,
     RECORD_EXIT, /* of a process's last thread */
+    /* The rest come only with wall time. */
+    RECORD_WAIT_SITE, /* a sample_record of a thread that is about to wait; not a timer's tick */
+    RECORD_SWITCH,
+    RECORD_WAKE,
 };
 
 struct record_header {
@@ -153,6 +157,8 @@ enum stack_end {
     END_EXEC,
     END_EXITING,
     END_32_BIT,
+    END_NOT_STARTED,
+    END_NOT_SAMPLED,
     END_COUNT,
 };
 
@@ -172,14 +178,16 @@ struct user_frame {
 #define SAMPLE_COPY_CUT 2   /* the stack goes on past MAX_STACK_COPY */
 #define SAMPLE_COPY_SHORT 4 /* the ring ran full during the copy */
 
+#define SAMPLE_OF_SLEEPER 8 /* made by the loader, of a thread that was waiting at the start */
+
 struct slot_header {
     __s32 offset; /* from the thread pointer */
     __u32 words;  /* that follow: the slot's word, then its valid levels; 0 if unreadable */
 };
 
 /*
- * Followed, in 8-byte words, by: slot_count slots (each a slot_header and its words), kernel_count
- * addresses, frame_count user_frames and, for END_RESTART and END_RESUME, the registers. Stacks
+ * Followed, in 8-byte words, by: slot_count slots (each a slot_header and its words), frame_count
+ * user_frames, for END_RESTART and END_RESUME the registers, and kernel_count addresses. Stacks
  * have the leaf first.
  */
 struct sample_record {
@@ -195,17 +203,64 @@ struct sample_record {
     __u8 flags;
     __u16 reserved[3];
     __u64 thread_pointer;
+    __u64 thread;    /* tells it from other living threads even when its tid changes or is gone */
+    __u64 signature; /* of a RECORD_WAIT_SITE: how later records refer to it */
     char thread_name[16];
 };
-_Static_assert(sizeof(struct sample_record) == 72, "no padding");
+_Static_assert(sizeof(struct sample_record) == 88, "no padding");
+
+enum thread_state {
+    THREAD_RUNNING,
+    THREAD_RUNNABLE,
+    THREAD_SLEEPING,
+    THREAD_IO_WAIT,
+    THREAD_GONE,
+};
+
+/* The loader remembers a signature for longer than BPF goes on using it, which is this many ns. */
+#define SIGNATURE_LIFE 1000000000LL
+
+/* The lane is the CPU. A thread is 0 if it is no target. */
+struct switch_record {
+    struct record_header header;
+    __u64 out_thread;
+    __u64 out_runtime; /* all the CPU time that the kernel has charged to it */
+    __u64 out_signature;
+    __u64 out_state;
+    __u64 in_thread;
+    __u64 in_runtime;
+};
+_Static_assert(sizeof(struct switch_record) == 64, "no padding");
+
+struct wake_record {
+    struct record_header header;
+    __u64 thread;
+    __u64 is_new;
+    __u64 signature; /* if it is new */
+};
+_Static_assert(sizeof(struct wake_record) == 40, "no padding");
+
+/* A target's thread as found at the start. These come from the task iterator, not the ring. */
+struct thread_record {
+    struct sample_record sample; /* with nothing after it */
+    __u64 state;
+    __u64 main_stack_top;
+    __u64 pc; /* as in a user_frame */
+    __u64 registers[MACHINE_REGISTERS];
+    __u64 kernel[MAX_KERNEL_FRAMES];
+};
+_Static_assert(sizeof(struct thread_record) == 88 + 8 * 147, "no padding");
 
 /* One for each CPU. */
 struct counters {
-    __u64 taken;      /* timer ticks that hit a target */
-    __u64 lost;       /* of those, the ones that did not fit in the ring */
-    __u64 unfollowed; /* processes that did not fit in `targets` */
-    __u64 gaps;       /* pairs of consecutive ticks that both hit a target, */
-    __u64 gap_time;   /* and the ns between them: together, the achieved rate */
-    __u64 last_hit;   /* time of the latest tick, or 0 if it hit no target */
+    __u64 taken;         /* timer ticks that hit a target */
+    __u64 lost;          /* of those, the ones that did not fit in the ring */
+    __u64 unfollowed;    /* processes that did not fit in `targets` */
+    __u64 gaps;          /* pairs of consecutive ticks that both hit a target, */
+    __u64 gap_time;      /* and the ns between them: together, the achieved rate */
+    __u64 last_hit;      /* time of the latest tick, or 0 if it hit no target */
+    __u64 lost_switches; /* switch and wake records that did not fit in the ring */
+    __u64 runs_target;   /* whether the last switch was to a target */
+    __u64 busy_until;    /* see wall.h */
 };
-_Static_assert(sizeof(struct counters) == 48, "no padding");
+_Static_assert(sizeof(struct counters) == 72, "no padding");

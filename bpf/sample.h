@@ -35,7 +35,8 @@ static __always_inline void check_view(struct scratch *scratch, struct task_stru
     struct process_view *view = &scratch->view;
     struct code_stamp stamp = {(__u32)task->self_exec_id, (__u32)task->mm->exec_vm};
 
-    if (stamp.exec_id != view->stamp.exec_id)
+    /* A view from before the first sample has no stamp yet, but its slots are good. */
+    if (view->stamp.exec_id && stamp.exec_id != view->stamp.exec_id)
         view->slot_count = 0;
     if (stamp.exec_id != view->stamp.exec_id || stamp.code_pages != view->stamp.code_pages) {
         view->id = 0;
@@ -62,26 +63,32 @@ static __always_inline bool has_left_its_program(struct scratch *scratch, struct
            (!code || (is_in_syscall(&scratch->saved) && !is_readable(scratch->saved.sp)));
 }
 
+static __always_inline void describe_thread(struct sample_record *sample, struct task_struct *task,
+                                            __u32 pid, __u64 now)
+{
+    *sample = (struct sample_record){
+        .header = {RECORD_SAMPLE, bpf_get_smp_processor_id(), now},
+        .pid = pid,
+        .tid = tid_of(task),
+        .flags = task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER) ? SAMPLE_NO_MEMORY : 0,
+        .thread_pointer = thread_pointer_of(task),
+        .thread = (__u64)task,
+    };
+    __builtin_memcpy(sample->thread_name, task->comm, sizeof sample->thread_name);
+}
+
 /* Fills in the header and the slots. False if the thread has no user stack to walk. */
 static __always_inline bool begin_sample(struct scratch *scratch, struct task_struct *task,
                                          const struct process_view *view, __u32 pid, __u64 now)
 {
     struct sample_record *sample = &scratch->sample;
 
-    *sample = (struct sample_record){
-        .header = {RECORD_SAMPLE, bpf_get_smp_processor_id(), now},
-        .pid = pid,
-        .tid = tid_of(task),
-        .thread_pointer = thread_pointer_of(task),
-    };
-    __builtin_memcpy(sample->thread_name, task->comm, sizeof sample->thread_name);
+    describe_thread(sample, task, pid, now);
     scratch->used = 0;
     scratch->view = *view;
 
-    if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) {
-        sample->flags = SAMPLE_NO_MEMORY;
+    if (sample->flags & SAMPLE_NO_MEMORY)
         return false;
-    }
     if (!task->mm) {
         sample->end = END_EXITING;
         return false;
@@ -101,8 +108,9 @@ static __always_inline bool begin_sample(struct scratch *scratch, struct task_st
     return true;
 }
 
-static __always_inline void append_kernel_stack(struct scratch *scratch, void *context, bool brief)
+static __always_inline void append_kernel_stack(struct scratch *scratch, void *context)
 {
+    bool brief = scratch->sample.end == END_OVERLOAD;
     long size = bpf_get_stack(context, body_end(scratch), MAX_KERNEL_FRAMES * 8, 0);
 
     if (size > 0) {
@@ -145,18 +153,28 @@ static __always_inline void append_user_stack(struct scratch *scratch, bool brie
     }
 }
 
-/* Sends the sample, and before it the memory that the loader will need. False if it is lost. */
-static __always_inline bool send_sample(struct scratch *scratch)
+static __always_inline bool is_unsure_of_slots(const struct scratch *scratch)
+{
+    return scratch->sample.frame_count &&
+           (!scratch->sample.view || (scratch->view.flags & VIEW_SLOT_UNSURE));
+}
+
+/*
+ * Sends the sample, and before it the memory that the loader will need. With a NULL context it has
+ * no kernel stack. False if it is lost.
+ */
+static __always_inline bool send_sample(struct scratch *scratch, void *context)
 {
     struct sample_record *sample = &scratch->sample;
-    bool unsure =
-        sample->frame_count && (!sample->view || (scratch->view.flags & VIEW_SLOT_UNSURE));
+    bool unsure = is_unsure_of_slots(scratch);
     bool needs_rows = sample->end == END_RESUME && settings.unwind_mode == UNWIND_TABLES;
 
     if (unsure)
         send_thread_locals(sample->thread_pointer);
     if (sample->end == END_RESUME)
         hand_over(scratch);
+    if (context)
+        append_kernel_stack(scratch, context);
 
     __u64 used = scratch->used;
     barrier_var(used);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/fd.h"
 #include "capture/cpu_events.h"
 #include "capture/preflight.h"
 
@@ -53,6 +54,21 @@ static struct settings choose_settings(const struct capture_options *options)
     return settings;
 }
 
+/* They are attached only once the window opens, or not even loaded. */
+static void prepare_wall_programs(struct opscope_bpf *bpf, bool wanted)
+{
+    struct bpf_program *program;
+
+    bpf_object__for_each_program (program, bpf->obj) {
+        if (g_str_has_prefix(bpf_program__name(program), "wall_")) {
+            bpf_program__set_autoload(program, wanted);
+            bpf_program__set_autoattach(program, false);
+        }
+    }
+    if (!wanted)
+        bpf_map__set_max_entries(bpf->maps.announced, 1);
+}
+
 static bool load(capture *source, const struct capture_options *options, GError **error)
 {
     libbpf_set_print(options->verbose ? print_log : NULL);
@@ -61,6 +77,7 @@ static bool load(capture *source, const struct capture_options *options, GError 
         return fail(error, "cannot open the BPF programs: %s", g_strerror(errno));
     source->bpf->rodata->settings = choose_settings(options);
     bpf_map__set_max_entries(source->bpf->maps.ring, source->bpf->rodata->settings.ring_size);
+    prepare_wall_programs(source->bpf, options->wall);
     if (opscope_bpf__load(source->bpf) == 0 && opscope_bpf__attach(source->bpf) == 0)
         return true;
     if (errno == EPERM || errno == ENOSYS)
@@ -182,6 +199,47 @@ int64_t capture_time(const capture *source)
     return source->reached;
 }
 
+static GArray *read_threads(int fd)
+{
+    GArray *threads = g_array_new(FALSE, FALSE, sizeof(struct thread_record));
+    struct thread_record thread;
+    size_t done = 0;
+
+    for (ssize_t got; (got = read(fd, (char *)&thread + done, sizeof thread - done)) != 0;) {
+        /* EAGAIN: it has gone through a great many tasks that are not ours. */
+        if (got < 0 && errno != EAGAIN && errno != EINTR)
+            break;
+        done = (done + (size_t)MAX(got, 0)) % sizeof thread;
+        if (got > 0 && done == 0)
+            g_array_append_val(threads, thread);
+    }
+    return threads;
+}
+
+GArray *capture_start_wall(capture *source, GError **error)
+{
+    struct opscope_bpf *bpf = source->bpf;
+    g_auto(owned_fd) fd = -1;
+
+#define ATTACH(name) (bpf->links.name = bpf_program__attach(bpf->progs.name))
+    if (ATTACH(wall_switch) && ATTACH(wall_wake) && ATTACH(wall_new) && ATTACH(wall_exec) &&
+        ATTACH(wall_threads))
+        fd = bpf_iter_create(bpf_link__fd(bpf->links.wall_threads));
+#undef ATTACH
+    if (fd < 0)
+        return fail_null(error, "cannot attach to the scheduler: %s; record without --wall",
+                         g_strerror(errno));
+    return read_threads(fd);
+}
+
+void capture_stop_wall(capture *source)
+{
+    g_clear_pointer(&source->bpf->links.wall_new, bpf_link__destroy);
+    g_clear_pointer(&source->bpf->links.wall_exec, bpf_link__destroy);
+    g_clear_pointer(&source->bpf->links.wall_wake, bpf_link__destroy);
+    g_clear_pointer(&source->bpf->links.wall_switch, bpf_link__destroy);
+}
+
 struct counters capture_counters(const capture *source)
 {
     int count = MAX(libbpf_num_possible_cpus(), 1);
@@ -194,6 +252,7 @@ struct counters capture_counters(const capture *source)
         sum.taken += each[cpu].taken;
         sum.lost += each[cpu].lost;
         sum.unfollowed += each[cpu].unfollowed;
+        sum.lost_switches += each[cpu].lost_switches;
         sum.gaps += each[cpu].gaps;
         sum.gap_time += each[cpu].gap_time;
     }

@@ -14,6 +14,7 @@ struct capture_options {
     int64_t period; /* ns between ticks */
     enum unwind_mode unwind_mode;
     enum target_scope scope;
+    bool wall;    /* load the programs for wall time too */
     bool verbose; /* let libbpf write its log, the verifier's included, to stderr */
 };
 
@@ -39,6 +40,10 @@ bool capture_drain(capture *source);
 
 /* The moment that the stream has reached. */
 int64_t capture_time(const capture *source);
+
+/* Attaches to the scheduler, and returns all the targets' threads as struct thread_record. */
+GArray *capture_start_wall(capture *source, GError **error);
+void capture_stop_wall(capture *source);
 
 /* Summed over the CPUs. */
 struct counters capture_counters(const capture *source);

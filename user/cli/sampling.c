@@ -25,6 +25,8 @@ sampling *sampling_new(void)
         {"all", 'a', NULL, "profile the whole machine", .flag = &flags->all},
         {"no-children", 0, NULL, "leave out child processes", .flag = &flags->no_children},
         {"frequency", 'F', "HZ", "samples a second on each CPU (997)", .text = &flags->frequency},
+        {"wall", 0, NULL, "account for waiting too: all of every thread's time",
+         .flag = &flags->options.wall},
         {"unwind", 0, "HOW", "tables (.eh_frame, in BPF; default), copy or fp",
          .text = &flags->unwind},
         {"verbose", 'v', NULL, "show libbpf's and the verifier's log",

@@ -2,11 +2,12 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
+
 #include "profile/facts.h"
-#include "record/labels.h"
+#include "record/losses.h"
+#include "record/sites.h"
 #include "record/stacks.h"
-#include "record/tracker.h"
+#include "record/wall.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -17,107 +18,74 @@
 #define POLL_INTERVAL (25 * MILLISECOND)
 #define UPKEEP_INTERVAL (500 * MILLISECOND)
 
-/* The pages that have come ahead of a sample. */
-struct lane {
-    memory *memory;
-    uint64_t time;
-};
-
 struct recorder {
     int64_t period;
-    enum unwind_mode unwind_mode;
     capture *source;
     tracker *tracker;
     publisher *tables;
-    labeller *labeller;
-    GArray *lanes;
+    sites *sites;
+    wall *wall;    /* NULL without wall time */
     GArray *exits; /* struct pollfd, on the named processes */
     uint32_t first_pid;
     bool is_behind;
     bool is_stopped;
     bool saw_library;
     int64_t next_upkeep;
+    uint64_t lost_switches; /* at the last upkeep */
 
     tally *sum;
+    timeline *moments;
     int64_t began_at; /* the tally */
     int64_t stopped_at;
     uint64_t delivered;        /* since the start */
     struct counters accounted; /* in earlier tallies */
     unsigned new_cpus;
-
-    struct user_stack stack;
-    struct open_names open;
 };
 
-static void clear_lane(void *lane)
+static void take_sample(recorder *r, const struct sample *sample)
 {
-    memory_free(((struct lane *)lane)->memory);
-}
+    const struct sample_record *head = sample->head;
+    struct tally_site site = sites_of_sample(r->sites, sample, r->sum);
 
-static memory *memory_for(recorder *r, const struct record_header *record)
-{
-    g_array_set_size(r->lanes, MAX(r->lanes->len, record->lane + 1));
-    struct lane *lane = &g_array_index(r->lanes, struct lane, record->lane);
-
-    if (!lane->memory)
-        lane->memory = memory_new();
-    if (lane->time != record->time)
-        memory_clear(lane->memory);
-    lane->time = record->time;
-    return lane->memory;
-}
-
-static void read_ops(recorder *r, const struct stack_source *from, const process *target)
-{
-    const struct sample_record *head = from->sample->head;
-
-    r->open.count = 0;
-    r->open.is_unknown = false;
-    r->saw_library |= target->copies->len > 0;
-    /* Late in an exec there are no ops: the old program's are over. */
-    if ((head->flags & SAMPLE_NO_MEMORY) || head->end == END_EXEC)
+    if (head->header.kind == RECORD_WAIT_SITE) {
+        wall_take_wait_site(r->wall, head, site);
         return;
-    if (!from->target || head->end == END_EXITING)
-        r->open.is_unknown = target->mappings->len ? target->copies->len > 0 : r->saw_library;
-    else
-        slots_read(&r->open, from->sample, from->pages, target, r->sum);
-}
-
-static struct tally_site add_site(recorder *r, const struct sample *sample)
-{
-    bool is_known;
-    process *target = tracker_process_for(r->tracker, sample->head, &is_known);
-    struct stack_source from = {sample, memory_for(r, &sample->head->header),
-                                is_known ? target : NULL, r->tables, r->unwind_mode};
-
-    stack_complete(&r->stack, &from);
-    read_ops(r, &from, target);
-    if (!is_known)
-        tally_warn(r->sum,
-                   "what a process had mapped is unknown: it ended before it could be read, "
-                   "or the kernel's reports of changes overflowed");
-    else if (r->stack.count && !target->needs_snapshot)
-        publisher_update(r->tables, target, sample->head);
-    return (struct tally_site){
-        stack_add(r->sum, &r->stack, &from),
-        labeller_add(r->labeller, r->sum, &r->open, &r->stack, sample->head)};
+    }
+    uint32_t row = tally_add_sample(r->sum, site);
+    r->delivered++;
+    if (r->wall)
+        wall_take_tick(r->wall, head, site);
+    if (r->moments)
+        timeline_add(r->moments,
+                     &(struct moment){(int64_t)head->header.time, r->period, head->pid, head->tid,
+                                      row, (uint16_t)head->header.lane, MOMENT_SAMPLE});
 }
 
 static void take_record(void *context, const struct record_header *record, size_t size)
 {
-    const struct memory_record *page = (const struct memory_record *)record;
+    const void *whole = record;
     recorder *r = context;
     struct sample sample;
 
-    if (record->kind == RECORD_MEMORY) {
-        memory_add(memory_for(r, record), page->address, page->bytes);
-    } else if (record->kind == RECORD_EXEC) {
-        tracker_note_exec(r->tracker, (const struct process_record *)record);
-    } else if (record->kind == RECORD_EXIT) {
-        tracker_note_exit(r->tracker, (const struct process_record *)record);
-    } else if (sample_parse(&sample, record, size)) {
-        tally_add_sample(r->sum, add_site(r, &sample));
-        r->delivered++;
+    switch (record->kind) {
+    case RECORD_MEMORY:
+        sites_take_memory(r->sites, whole);
+        break;
+    case RECORD_EXEC:
+        tracker_note_exec(r->tracker, whole);
+        break;
+    case RECORD_EXIT:
+        tracker_note_exit(r->tracker, whole);
+        break;
+    case RECORD_SWITCH:
+        wall_take_switch(r->wall, whole);
+        break;
+    case RECORD_WAKE:
+        wall_take_wake(r->wall, whole);
+        break;
+    default:
+        if (sample_parse(&sample, record, size))
+            take_sample(r, &sample);
     }
 }
 
@@ -143,7 +111,11 @@ static bool attach(recorder *r, const struct recorder_options *options, GError *
         g_array_append_val(r->exits, exit);
         if (!tracker_attach(r->tracker, pid, options->await_exec, error))
             return false;
-        r->saw_library |= tracker_find(r->tracker, pid)->copies->len > 0;
+        process *target = tracker_find(r->tracker, pid);
+        r->saw_library |= target->copies->len > 0;
+        /* So that even the first samples, and those that overload cuts short, have their ops. */
+        if (!options->await_exec)
+            publisher_update(r->tables, target, &(struct sample_record){0});
         r->first_pid = r->first_pid ? r->first_pid : pid;
     }
     if (options->scope == SCOPE_FAMILY && !options->await_exec)
@@ -168,22 +140,22 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     struct capture_sink sink = {r, take_record, take_change};
 
     r->period = (SECOND + options->frequency / 2) / options->frequency;
-    r->unwind_mode = options->unwind_mode;
-    r->lanes = g_array_new(FALSE, TRUE, sizeof(struct lane));
+
     r->exits = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
-    g_array_set_clear_func(r->lanes, clear_lane);
+
     g_array_set_clear_func(r->exits, close_exit);
-    r->labeller = labeller_new();
-    r->sum = tally_new(r->period);
+    r->sum = tally_new(r->period, options->wall);
+    r->wall = options->wall ? wall_new(r->sum) : NULL;
 
     raise_descriptor_limit();
-    struct capture_options wanted = {r->period, options->unwind_mode, options->scope,
+    struct capture_options wanted = {r->period, options->unwind_mode, options->scope, options->wall,
                                      options->verbose};
     r->source = capture_new(&wanted, &sink, error);
     if (!r->source)
         return NULL;
     r->tracker = tracker_new(r->source, options->scope);
     r->tables = publisher_new(r->source);
+    r->sites = sites_new(r->tracker, r->tables, options->unwind_mode);
     return attach(r, options, error) ? g_steal_pointer(&r) : NULL;
 }
 
@@ -192,20 +164,56 @@ void recorder_free(recorder *r)
     if (!r)
         return;
     tally_free(r->sum);
-    labeller_free(r->labeller);
+    wall_free(r->wall);
+    sites_free(r->sites);
     publisher_free(r->tables);
     tracker_free(r->tracker);
     capture_free(r->source);
-    g_array_unref(r->lanes);
+
     g_array_unref(r->exits);
     g_free(r);
 }
 
-void recorder_start(recorder *r)
+void recorder_set_timeline(recorder *r, timeline *moments)
 {
-    cpus_run(capture_cpus(r->source), true);
+    r->moments = moments;
+    if (r->wall)
+        wall_set_timeline(r->wall, moments);
+}
+
+/*
+ * A thread that runs while its memory is being read gives a wrong site. But its switch has been
+ * reported by then, and no time counts until all have been read, so that site never gets any.
+ */
+static bool find_threads(recorder *r, GError **error)
+{
+    g_autoptr(GArray) threads = capture_start_wall(r->source, error);
+
+    for (guint i = 0; threads && i < threads->len; i++) {
+        const struct thread_record *thread = &g_array_index(threads, struct thread_record, i);
+        struct tally_site site;
+
+        if (i % 64 == 0)
+            capture_drain(r->source);
+        if (wall_knows(r->wall, thread->sample.thread))
+            continue;
+        if (thread->state != THREAD_RUNNING)
+            site = sites_of_sleeper(r->sites, thread, r->sum);
+        wall_add_thread(r->wall, thread, thread->state != THREAD_RUNNING ? &site : NULL);
+    }
+    return threads != NULL;
+}
+
+bool recorder_start(recorder *r, GError **error)
+{
+    if (r->wall && !find_threads(r, error))
+        return false;
     r->began_at = kernel_now();
     r->next_upkeep = r->began_at + UPKEEP_INTERVAL;
+    if (r->wall)
+        wall_begin(r->wall, r->began_at);
+    cpus_run(capture_cpus(r->source), true);
+    return true;
 }
 
 void recorder_stop(recorder *r)
@@ -213,8 +221,20 @@ void recorder_stop(recorder *r)
     cpus_run(capture_cpus(r->source), false);
     r->stopped_at = kernel_now();
     r->is_stopped = true;
+    if (r->wall) {
+        wall_end(r->wall, r->stopped_at);
+        capture_stop_wall(r->source);
+    }
     while (!capture_drain(r->source))
         continue;
+}
+
+static void prune_wall(recorder *r)
+{
+    uint64_t lost = capture_counters(r->source).lost_switches;
+
+    wall_prune(r->wall, capture_time(r->source), lost > r->lost_switches);
+    r->lost_switches = lost;
 }
 
 bool recorder_poll(recorder *r, int other_fd, int64_t timeout)
@@ -230,6 +250,8 @@ bool recorder_poll(recorder *r, int other_fd, int64_t timeout)
         r->new_cpus += cpus_refresh(capture_cpus(r->source));
         publisher_prune(r->tables, tracker_processes(r->tracker));
         tracker_prune(r->tracker, capture_time(r->source));
+        if (r->wall && !r->is_behind)
+            prune_wall(r);
     }
     return ready[1].revents != 0;
 }
@@ -242,7 +264,7 @@ bool recorder_targets_have_exited(const recorder *r)
 
 bool recorder_saw_library(const recorder *r)
 {
-    return r->saw_library;
+    return r->saw_library || sites_saw_library(r->sites);
 }
 
 struct counters recorder_counters(const recorder *r)
@@ -261,55 +283,11 @@ static void set_program(recorder *r)
     }
 }
 
-static void account_for_losses(recorder *r, const struct counters *now)
-{
-    profile *p = tally_profile(r->sum);
-    int64_t taken = (int64_t)(now->taken - r->accounted.taken);
-    int64_t lost = (int64_t)(now->lost - r->accounted.lost);
-    g_autofree char *taken_text = text_count(taken);
-    g_autofree char *lost_text = text_count(lost);
-
-    tally_add_fact(r->sum, FACT_SAMPLES, "taken", taken);
-    tally_add_fact(r->sum, FACT_SAMPLES, "lost", lost);
-    profile_add_comment(p, "opscope: %s samples taken, %s lost", taken_text, lost_text);
-    if (lost)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX
-                            "%s samples were lost: the loader fell behind and "
-                            "the ring buffer ran full; lower -F",
-                            lost_text);
-    if (now->unfollowed > r->accounted.unfollowed)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX "%llu times a process could not be followed: "
-                                                   "the limit is %d at once",
-                            now->unfollowed - r->accounted.unfollowed, MAX_PROCESSES);
-    if (r->new_cpus)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX "%u CPUs came online; up to %d ms on each went "
-                                                   "unsampled",
-                            r->new_cpus, (int)(UPKEEP_INTERVAL / MILLISECOND));
-}
-
-static void account_for_rate(recorder *r, const struct counters *now)
-{
-    int64_t ticks = (int64_t)(now->gaps - r->accounted.gaps);
-    int64_t time = (int64_t)(now->gap_time - r->accounted.gap_time);
-
-    tally_add_fact(r->sum, FACT_RATE, "ticks", ticks);
-    tally_add_fact(r->sum, FACT_RATE, "ns", time);
-    if (ticks >= 100 && ticks * r->period < time / 10 * 8)
-        profile_add_comment(
-            tally_profile(r->sum),
-            COMMENT_WARNING_PREFIX
-            "the timer achieved %.0f of %.0f Hz, so CPU times are too low; the kernel "
-            "throttled it (kernel.perf_event_max_sample_rate) or the CPU was stolen",
-            (double)ticks * SECOND / (double)time, (double)SECOND / (double)r->period);
-}
-
 tally *recorder_cut(recorder *r)
 {
     struct counters now = capture_counters(r->source);
-    int64_t ended_at = r->is_stopped ? r->stopped_at : kernel_now();
+    int64_t ended_at = r->is_stopped ? r->stopped_at : MAX(capture_time(r->source), r->began_at);
+    tally *next = tally_new(r->period, r->wall != NULL);
     profile *p = tally_profile(r->sum);
 
     /* Samples still in the ring will be the next tally's. At the end, none may go missing. */
@@ -317,14 +295,21 @@ tally *recorder_cut(recorder *r)
         now.lost = now.taken - r->delivered;
     else
         now.taken = r->delivered + now.lost;
-    account_for_losses(r, &now);
-    account_for_rate(r, &now);
+    losses_account(r->sum, &r->accounted, &now);
+    if (r->new_cpus)
+        profile_add_comment(
+            p, COMMENT_WARNING_PREFIX "%u CPUs came online; up to %d ms on each went unsampled",
+            r->new_cpus, (int)(UPKEEP_INTERVAL / MILLISECOND));
+    if (r->wall) {
+        prune_wall(r);
+        wall_cut(r->wall, ended_at, next);
+    }
     set_program(r);
     p->time_nanos = clock_now(CLOCK_REALTIME) - (kernel_now() - r->began_at);
     p->duration_nanos = ended_at - r->began_at;
 
     tally *finished = r->sum;
-    r->sum = tally_new(r->period);
+    r->sum = next;
     r->began_at = ended_at;
     r->accounted = now;
     r->new_cpus = 0;

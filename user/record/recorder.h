@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "profile/timeline.h"
 #include "record/tally.h"
 
 /* A prime, so that work that cycles on round times is not aliased. */
@@ -19,6 +20,7 @@ struct recorder_options {
     enum target_scope scope;
     GArray *pids;    /* uint32_t; processes, not threads */
     bool await_exec; /* the processes are sampled from their next exec */
+    bool wall;       /* account for waiting too */
     bool verbose;
 };
 
@@ -27,7 +29,10 @@ recorder *recorder_new(const struct recorder_options *options, GError **error);
 void recorder_free(recorder *r);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recorder, recorder_free)
 
-void recorder_start(recorder *r);
+/* Where to note when each sample happened, until the next cut. Borrowed; may be NULL. */
+void recorder_set_timeline(recorder *r, timeline *moments);
+
+bool recorder_start(recorder *r, GError **error);
 /* Takes no more samples, and adds up those that are still on their way. */
 void recorder_stop(recorder *r);
 

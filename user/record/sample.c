@@ -15,13 +15,13 @@ bool sample_parse(struct sample *sample, const struct record_header *record, siz
         sample->slot[i] = (const struct slot_header *)(body + at);
         at += 1 + sample->slot[i]->words;
     }
-    sample->kernel = body + at;
-    at += head->kernel_count;
+
     sample->frames = (const struct user_frame *)(body + at);
     at += head->frame_count * sizeof *sample->frames / sizeof *body;
     if (head->end == END_RESTART || head->end == END_RESUME) {
         sample->registers = body + at;
         at += MACHINE_REGISTERS;
     }
-    return at == words;
+    sample->kernel = body + at;
+    return at + head->kernel_count == words;
 }

@@ -7,7 +7,13 @@
 #include <string.h>
 
 #define MAX_WARNINGS 20
+#define MAX_TRACING_FRAMES 8
 #define NO_IMAGE UINT32_MAX
+
+struct row_key {
+    struct tally_site site;
+    uint32_t state;
+};
 
 struct tally {
     profile *profile;
@@ -17,7 +23,8 @@ struct tally {
     uint32_t program;
     interner *frames;
     interner *stacks; /* frame indices, then the stack_end */
-    interner *rows;   /* struct tally_site */
+    interner *rows;   /* struct row_key */
+    bool has_wall_time;
     interner *warnings;
     int64_t warning_counts[MAX_WARNINGS];
 };
@@ -35,6 +42,8 @@ static const char *const end_reasons[END_COUNT] = {
     [END_EXEC] = "exec",
     [END_EXITING] = "exiting",
     [END_32_BIT] = "32-bit",
+    [END_NOT_STARTED] = "not started",
+    [END_NOT_SAMPLED] = "not sampled",
 };
 
 static void clear_image(void *data)
@@ -46,7 +55,7 @@ static void clear_image(void *data)
     g_clear_pointer(&image->path, g_ref_string_release);
 }
 
-tally *tally_new(int64_t period)
+tally *tally_new(int64_t period, bool has_wall_time)
 {
     tally *sum = g_new0(tally, 1);
     profile *p = sum->profile = profile_new();
@@ -64,7 +73,10 @@ tally *tally_new(int64_t period)
     profile_add_sample_type(p, "samples", "count");
     profile_add_sample_type(p, "cpu", "nanoseconds");
     p->period_type = g_array_index(p->sample_types, struct value_type, 1);
-    p->default_sample_type = p->period_type.type;
+    sum->has_wall_time = has_wall_time;
+    if (has_wall_time)
+        profile_add_sample_type(p, "wall", "nanoseconds");
+    p->default_sample_type = profile_add_string(p, has_wall_time ? "wall" : "cpu");
     p->period = period;
     return sum;
 }
@@ -121,17 +133,72 @@ uint32_t tally_add_stack(tally *sum, const struct tally_frame *leaf_first, size_
     return interner_add(sum->stacks, indices, (count + 1) * sizeof *indices);
 }
 
-uint32_t tally_add_sample(tally *sum, struct tally_site site)
+static uint32_t add_state(profile *p, uint32_t labels, enum thread_state state)
 {
-    uint32_t row = interner_add(sum->rows, &site, sizeof site);
+    static const char *const names[] = {STATE_RUNNING, STATE_RUNNABLE, STATE_SLEEPING,
+                                        STATE_IO_WAIT};
+    size_t count;
+    const struct profile_label *others = profile_labels(p, labels, &count);
+    g_autofree struct profile_label *all = g_new0(struct profile_label, count + 1);
+
+    memcpy(all, others, count * sizeof *all);
+    all[count].key = profile_add_string(p, LABEL_STATE);
+    all[count].text = profile_add_string(p, names[state]);
+    return profile_add_labels(p, all, count + 1);
+}
+
+static uint32_t row_for(tally *sum, struct tally_site site, enum thread_state state)
+{
+    struct row_key key = {site, state};
+    uint32_t row = interner_add(sum->rows, &key, sizeof key);
 
     /* Until tally_resolve(), a sample's stack is one of ours. */
     if (row == sum->profile->samples->len)
-        profile_add_sample(sum->profile, site.stack, site.labels);
+        profile_add_sample(sum->profile, site.stack,
+                           sum->has_wall_time ? add_state(sum->profile, site.labels, state)
+                                              : site.labels);
+    return row;
+}
+
+uint32_t tally_add_sample(tally *sum, struct tally_site site)
+{
+    uint32_t row = row_for(sum, site, THREAD_RUNNING);
     int64_t *values = profile_values(sum->profile, row);
+
     values[0]++;
     values[1] += sum->profile->period;
     return row;
+}
+
+uint32_t tally_add_time(tally *sum, struct tally_site site, enum thread_state state, int64_t ns)
+{
+    uint32_t row = row_for(sum, site, state);
+
+    profile_values(sum->profile, row)[2] += ns;
+    return row;
+}
+
+struct tally_site tally_import(tally *sum, const tally *from, struct tally_site site)
+{
+    struct tally_frame frames[MAX_KERNEL_FRAMES + MAX_FRAMES];
+    size_t size, count;
+    const uint32_t *stack = interner_get(from->stacks, site.stack, &size);
+    size_t depth = size / sizeof *stack - 1;
+    const struct profile_label *old = profile_labels(from->profile, site.labels, &count);
+    g_autofree struct profile_label *labels = g_memdup2(old, count * sizeof *old);
+
+    for (size_t i = 0; i < depth; i++) {
+        frames[i] = *(const struct tally_frame *)interner_get(from->frames, stack[i], NULL);
+        frames[i].image =
+            tally_add_image(sum, &g_array_index(from->images, struct image, frames[i].image));
+    }
+    for (size_t i = 0; i < count; i++) {
+        labels[i].key = profile_add_string(sum->profile, profile_string(from->profile, old[i].key));
+        labels[i].text =
+            profile_add_string(sum->profile, profile_string(from->profile, old[i].text));
+    }
+    return (struct tally_site){tally_add_stack(sum, frames, depth, stack[depth]),
+                               profile_add_labels(sum->profile, labels, count)};
 }
 
 void tally_warn(tally *sum, const char *format, ...)
@@ -199,6 +266,20 @@ static uint32_t *resolve_frames(tally *sum, symbolizer *names)
     return location_of;
 }
 
+/* How many frames at the leaf end are the tracepoint's and ours, called from the scheduler. */
+static size_t tracing_frames(const tally *sum, const uint32_t *frames, size_t depth,
+                             const uint32_t *location_of)
+{
+    for (size_t i = 0; sum->has_wall_time && i < MIN(depth, MAX_TRACING_FRAMES); i++) {
+        const struct tally_frame *frame = interner_get(sum->frames, frames[i], NULL);
+        if (g_array_index(sum->images, struct image, frame->image).kind != IMAGE_KERNEL)
+            break;
+        if (strcmp(profile_location_name(sum->profile, location_of[frames[i]]), "__schedule") == 0)
+            return i;
+    }
+    return 0;
+}
+
 static uint32_t resolve_stack(tally *sum, uint32_t stack, const uint32_t *location_of)
 {
     uint32_t locations[MAX_KERNEL_FRAMES + MAX_FRAMES + 1];
@@ -206,7 +287,7 @@ static uint32_t resolve_stack(tally *sum, uint32_t stack, const uint32_t *locati
     const uint32_t *frames = interner_get(sum->stacks, stack, &size);
     size_t depth = size / sizeof *frames - 1;
 
-    for (size_t i = 0; i < depth; i++) {
+    for (size_t i = tracing_frames(sum, frames, depth, location_of); i < depth; i++) {
         uint32_t location = location_of[frames[i]];
         /* Nameless kernel frames in a row are one. */
         if (!count || location != locations[count - 1] ||

@@ -21,7 +21,7 @@ struct tally_site {
     uint32_t labels; /* in tally_profile() */
 };
 
-tally *tally_new(int64_t period);
+tally *tally_new(int64_t period, bool has_wall_time);
 void tally_free(tally *sum);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tally, tally_free)
 
@@ -38,6 +38,12 @@ uint32_t tally_add_stack(tally *sum, const struct tally_frame *leaf_first, size_
 
 /* Counts one sample, and returns its row, which will be its number in the profile. */
 uint32_t tally_add_sample(tally *sum, struct tally_site site);
+
+/* Adds to a site's wall time in one state, and returns the row. */
+uint32_t tally_add_time(tally *sum, struct tally_site site, enum thread_state state, int64_t ns);
+
+/* The same site in another tally. */
+struct tally_site tally_import(tally *sum, const tally *from, struct tally_site site);
 
 /* Notes something that was wrong with one sample; the profile will say with how many. */
 void tally_warn(tally *sum, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -14,6 +14,7 @@
 struct row {
     const char *name;
     int64_t samples;
+    int64_t wall;
 };
 
 static int compare_rows(const void *left, const void *right)
@@ -21,18 +22,35 @@ static int compare_rows(const void *left, const void *right)
     const struct row *a = left;
     const struct row *b = right;
 
+    if (a->wall != b->wall)
+        return a->wall < b->wall ? 1 : -1;
     return a->samples != b->samples ? (a->samples < b->samples ? 1 : -1) : strcmp(a->name, b->name);
 }
 
-static void append_row(GString *out, const profile *p, struct row row, int64_t total, int width)
+static void add_row(struct row *to, struct row from)
 {
-    struct interval range = share_interval((double)row.samples, (double)total);
-    g_autofree char *time = text_duration((double)row.samples * (double)p->period);
+    to->samples += from.samples;
+    to->wall += from.wall;
+}
 
-    g_string_append_printf(out, "%6.1f%%   %5.1f - %5.1f%%  %*s  ",
-                           100.0 * (double)row.samples / (double)total, 100 * range.low,
-                           100 * range.high, 9 + (int)strlen(time) - text_width(time), time);
-    text_append_cell(out, row.name, MAX(width - FIGURES_WIDTH, 16));
+static void append_time(GString *out, double ns)
+{
+    g_autofree char *time = text_duration(ns);
+
+    g_string_append_printf(out, "%*s%s  ", 9 - text_width(time), "", time);
+}
+
+static void append_row(GString *out, const profile *p, struct row row, struct row total, int width)
+{
+    struct interval range = share_interval((double)row.samples, (double)total.samples);
+
+    g_string_append_printf(out, "%6.1f%%   %5.1f - %5.1f%%  ",
+                           100.0 * (double)row.samples / (double)MAX(total.samples, 1),
+                           100 * range.low, 100 * range.high);
+    append_time(out, (double)row.samples * (double)p->period);
+    if (total.wall)
+        append_time(out, (double)row.wall);
+    text_append_cell(out, row.name, MAX(width - FIGURES_WIDTH - (total.wall ? 11 : 0), 16));
     while (out->str[out->len - 1] == ' ')
         g_string_truncate(out, out->len - 1);
     g_string_append_c(out, '\n');
@@ -40,39 +58,44 @@ static void append_row(GString *out, const profile *p, struct row row, int64_t t
 
 bool summary_append_ops(GString *out, const profile *p, int width)
 {
-    g_autofree int64_t *by_name = g_new0(int64_t, interner_count(p->strings));
+    g_autofree struct row *by_name = g_new0(struct row, interner_count(p->strings));
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct row));
     string_id key = profile_find_string(p, LABEL_OP);
-    int64_t total = 0;
-    int64_t others = 0;
+    int wall = profile_find_sample_type(p, "wall");
+    struct row total = {0};
+    struct row others = {0};
 
     for (guint i = 0; i < p->samples->len; i++) {
         const struct profile_label *op = profile_find_label(p, profile_sample(p, i)->labels, key);
-        by_name[op ? op->text : 0] += profile_values(p, i)[0];
-        total += profile_values(p, i)[0];
+        struct row row = {NULL, profile_values(p, i)[0], wall < 0 ? 0 : profile_values(p, i)[wall]};
+        add_row(&by_name[op ? op->text : 0], row);
+        add_row(&total, row);
     }
     for (string_id name = 1; name < interner_count(p->strings); name++) {
-        struct row row = {profile_string(p, name), by_name[name]};
-        if (row.samples)
-            g_array_append_val(rows, row);
+        by_name[name].name = profile_string(p, name);
+        if (by_name[name].samples || by_name[name].wall)
+            g_array_append_val(rows, by_name[name]);
     }
     if (rows->len == 0)
         return false;
     g_array_sort(rows, compare_rows);
 
-    g_string_append(out, "  share     95% interval   CPU time  op\n");
+    g_string_append(out, total.wall ? " of CPU     95% interval   CPU time  wall time  op\n"
+                                    : "  share     95% interval   CPU time  op\n");
     for (guint i = 0; i < rows->len; i++) {
         if (i < MAX_ROWS)
             append_row(out, p, g_array_index(rows, struct row, i), total, width);
         else
-            others += g_array_index(rows, struct row, i).samples;
+            add_row(&others, g_array_index(rows, struct row, i));
     }
-    if (others) {
+    if (rows->len > MAX_ROWS) {
         g_autofree char *name = g_strdup_printf("(%u more)", rows->len - MAX_ROWS);
-        append_row(out, p, (struct row){name, others}, total, width);
+        others.name = name;
+        append_row(out, p, others, total, width);
     }
-    if (by_name[0])
-        append_row(out, p, (struct row){"(outside any op)", by_name[0]}, total, width);
+    by_name[0].name = "(outside any op)";
+    if (by_name[0].samples || by_name[0].wall)
+        append_row(out, p, by_name[0], total, width);
     return true;
 }
 

@@ -1,0 +1,34 @@
+/*
+ * Turns each stretch of a recording into a profile, then writes and pushes it. That is slow, so it
+ * has a thread of its own, and the draining of samples goes on meanwhile.
+ */
+#pragma once
+
+#include "cli/saving.h"
+#include "profile/ops.h"
+#include "push/pusher.h"
+#include "record/tally.h"
+
+typedef struct finisher finisher;
+
+/* All of it is borrowed. */
+struct finisher_options {
+    GArray *outputs; /* struct output */
+    enum op_frames op_frames;
+    bool rotates;  /* a line for each file, instead of a summary at the end */
+    uint64_t keep; /* files for each pattern; 0 for all */
+    pusher *sender;
+    struct symbolizer_options symbols;
+};
+
+finisher *finisher_new(const struct finisher_options *options);
+void finisher_free(finisher *work);
+
+/* Whether it has yet to start on the last stretch that it was given. */
+bool finisher_is_behind(finisher *work);
+
+/* Takes over the tally, and the timeline, which may be NULL. */
+void finisher_add(finisher *work, tally *sum, timeline *moments, bool saw_library);
+
+/* Waits until all is done. False if anything could not be written. */
+bool finisher_wait(finisher *work, GError **error);

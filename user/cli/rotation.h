@@ -1,0 +1,18 @@
+/* Names the files of a recording that is cut at intervals, and removes the old ones. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * Expands a strftime pattern for a start time (ns since the epoch, shown as local time) and creates
+ * the folders that the time names. Where the file exists, "_2", "_3"... goes before its extension.
+ */
+char *rotation_name(const char *pattern, int64_t time);
+
+/* The longest start of the pattern that is a folder and does not depend on the time. */
+char *rotation_folder(const char *pattern);
+
+/* Removes all but the newest `keep` of the files that the pattern could have named. */
+void rotation_prune(const char *pattern, uint64_t keep);

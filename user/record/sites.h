@@ -1,0 +1,24 @@
+/* Works out where a sampled thread was: its stack and its labels. */
+#pragma once
+
+#include "record/publisher.h"
+#include "record/sample.h"
+#include "record/tally.h"
+#include "record/tracker.h"
+
+typedef struct sites sites;
+
+/* The tracker and the publisher are borrowed. */
+sites *sites_new(tracker *processes, publisher *tables, enum unwind_mode mode);
+void sites_free(sites *finder);
+
+/* Keeps a page for the sample that follows it. */
+void sites_take_memory(sites *finder, const struct memory_record *page);
+
+struct tally_site sites_of_sample(sites *finder, const struct sample *sample, tally *sum);
+
+/* For a thread that is not running, from its memory as it is now. */
+struct tally_site sites_of_sleeper(sites *finder, const struct thread_record *thread, tally *sum);
+
+/* Whether any sampled process had libopscope. */
+bool sites_saw_library(const sites *finder);
