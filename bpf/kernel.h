@@ -59,6 +59,7 @@ struct thread_struct {
 };
 
 struct kernfs_node {
+    const char *name;
     __u64 id;
 };
 

@@ -8,10 +8,6 @@
 
 const volatile struct settings settings = {};
 
-/* For SCOPE_CGROUP. The id changes when the cgroup is made anew. */
-volatile __u64 cgroup_id = 0;
-volatile __u32 cgroup_level = 0;
-
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");

@@ -35,6 +35,15 @@ struct settings {
 };
 _Static_assert(sizeof(struct settings) == 16, "no padding");
 
+#define CGROUP_PATH_SIZE 4096
+
+/* For SCOPE_CGROUP. */
+struct cgroup_path {
+    __u64 anchor;                 /* the id of a cgroup that stays */
+    char below[CGROUP_PATH_SIZE]; /* from there: "" or "/a/b" */
+};
+_Static_assert(sizeof(struct cgroup_path) == 8 + CGROUP_PATH_SIZE, "no padding");
+
 /* ---- From the loader: what it knows of a process ---- */
 
 /* Changes when a process execs, and nearly always when it maps or unmaps code. */
@@ -114,6 +123,7 @@ enum record_kind {
     RECORD_SAMPLE,
     RECORD_MEMORY, /* precedes the sample that it belongs to, on the same lane */
     RECORD_EXEC,
+    RECORD_JOIN, /* a process has come into the cgroup */
     RECORD_EXIT, /* of a process's last thread */
     /* The rest come only with wall time. */
     RECORD_WAIT_SITE, /* a sample_record of a thread that is about to wait; not a timer's tick */

@@ -2,7 +2,7 @@
 /* Decides which tasks are profiled, and follows them through fork, exec and exit. */
 #pragma once
 
-#include "maps.h"
+#include "cgroup.h"
 
 #define MAX_PID_LEVELS 33
 
@@ -30,18 +30,6 @@ static __always_inline __u32 tid_of(struct task_struct *task)
 {
     return settings.pid_namespace ? id_in_namespace(BPF_CORE_READ(task, thread_pid))
                                   : (__u32)task->pid;
-}
-
-static __always_inline bool is_in_cgroup(struct task_struct *task)
-{
-    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
-    void *ancestors = (void *)cgroup + bpf_core_field_offset(struct cgroup, ancestors);
-    __u64 level = cgroup_level;
-
-    if ((__u64)BPF_CORE_READ(cgroup, level) < level ||
-        bpf_probe_read_kernel(&cgroup, sizeof(void *), ancestors + level * sizeof(void *)))
-        return false;
-    return BPF_CORE_READ(cgroup, kn, id) == cgroup_id;
 }
 
 static __always_inline void add_target(__u32 pid, const struct process_view *view)
@@ -88,6 +76,26 @@ static __always_inline void send_process_record(enum record_kind kind, __u32 pid
     send(&record, sizeof record, kind != RECORD_EXIT);
 }
 
+/* The loader follows a cgroup's processes only, so it must be told of one that comes from outside.
+ */
+static __always_inline void welcome(__u32 pid)
+{
+    add_target(pid, &no_view);
+    if (settings.scope == SCOPE_CGROUP)
+        send_process_record(RECORD_JOIN, pid, pid);
+}
+
+SEC("?tp_btf/cgroup_attach_task")
+int BPF_PROG(on_cgroup_move, struct cgroup *to, const char *path, struct task_struct *task)
+{
+    __u32 pid = pid_of(task);
+
+    if (pid && !(task->flags & PF_EXITING) && !bpf_map_lookup_elem(&targets, &pid) &&
+        is_in_cgroup(task))
+        welcome(pid);
+    return 0;
+}
+
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 {
@@ -105,7 +113,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
     if (view)
         add_target(pid, view);
     else if (is_in_scope(child))
-        add_target(pid, &no_view);
+        welcome(pid);
     return 0;
 }
 

@@ -7,8 +7,8 @@ import pytest
 import harness
 from harness import running
 from profiles import Profile
-from targets import (actor, assert_worked, attached, await_ready, finish, plugin, release, seen_names,
-                     stopped)
+from targets import (actor, assert_worked, attached, await_ready, finish, plugin, release,
+                     seen_names, stopped)
 
 CONTAINER = ["unshare", "--pid", "--mount-proc", "--time", "--monotonic", "86400", "--kill-child"]
 

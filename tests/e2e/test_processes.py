@@ -8,8 +8,8 @@ import pytest
 import harness
 from harness import record, running, wait_until
 from profiles import Profile
-from targets import (actor, assert_worked, attached, await_ready, finish, plugin, release, seen_names,
-                     stopped)
+from targets import (actor, assert_worked, attached, await_ready, finish, plugin, release,
+                     seen_names, stopped)
 
 
 def delete(path, other):

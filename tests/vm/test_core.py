@@ -84,3 +84,19 @@ def test_a_container_on_overlayfs_is_profiled_from_outside_and_inside(guest):
     assert_worked(result.profile("outside"), "beta")
     assert_worked(result.profile("inside"), "alpha")
     assert max(result.profile("inside").by("pid")) < 10
+
+
+def test_a_cgroup_is_followed_across_restarts(guest):
+    profile = guest.run("""
+        start_recording out --cgroup slice/service
+        for program in alpha beta; do
+            mkdir -p /sys/fs/cgroup/slice/service
+            sh -c "echo 0 >/sys/fs/cgroup/slice/service/cgroup.procs; exec $program work 60"
+            rmdir /sys/fs/cgroup/slice/service /sys/fs/cgroup/slice
+        done
+        shares 10
+        stop_recording
+    """).profile("out")
+    assert_worked(profile, "alpha")
+    assert_worked(profile, "beta")
+    assert "shares" not in profile.by("thread_name")

@@ -78,6 +78,10 @@ static bool load(capture *source, const struct capture_options *options, GError 
     source->bpf->rodata->settings = choose_settings(options);
     bpf_map__set_max_entries(source->bpf->maps.ring, source->bpf->rodata->settings.ring_size);
     prepare_wall_programs(source->bpf, options->wall);
+    if (options->cgroup) {
+        source->bpf->rodata->followed_cgroup = *options->cgroup;
+        bpf_program__set_autoload(source->bpf->progs.on_cgroup_move, true);
+    }
     if (opscope_bpf__load(source->bpf) == 0 && opscope_bpf__attach(source->bpf) == 0)
         return true;
     if (errno == EPERM || errno == ENOSYS)

@@ -16,6 +16,7 @@ struct capture_options {
     enum target_scope scope;
     bool wall;    /* load the programs for wall time too */
     bool verbose; /* let libbpf write its log, the verifier's included, to stderr */
+    const struct cgroup_path *cgroup; /* for SCOPE_CGROUP */
 };
 
 struct capture_sink {

@@ -9,6 +9,7 @@
 struct sampling {
     GPtrArray *pids;
     bool all;
+    const char *cgroup;
     bool no_children;
     const char *frequency;
     const char *unwind;
@@ -23,6 +24,8 @@ sampling *sampling_new(void)
         {"pid", 'p', "PID[,PID]", "attach to these processes; may be repeated",
          .list = &flags->pids},
         {"all", 'a', NULL, "profile the whole machine", .flag = &flags->all},
+        {"cgroup", 0, "PATH", "profile what runs in this cgroup, across restarts",
+         .text = &flags->cgroup},
         {"no-children", 0, NULL, "leave out child processes", .flag = &flags->no_children},
         {"frequency", 'F', "HZ", "samples a second on each CPU (997)", .text = &flags->frequency},
         {"wall", 0, NULL, "account for waiting too: all of every thread's time",
@@ -45,6 +48,7 @@ void sampling_free(sampling *flags)
         return;
     g_clear_pointer(&flags->pids, g_ptr_array_unref);
     g_array_unref(flags->options.pids);
+    cgroup_place_free(flags->options.cgroup);
     g_free(flags->table);
     g_free(flags);
 }
@@ -99,10 +103,21 @@ static bool add_pids(sampling *flags, GError **error)
            fail_usage(error, "-p was given no PID; look one up with ps or pgrep");
 }
 
+static bool add_cgroup(sampling *flags, GError **error)
+{
+    flags->options.cgroup = cgroup_place_new(flags->cgroup, error);
+    if (!flags->options.cgroup)
+        return false;
+    const char *folder = cgroup_place_folder(flags->options.cgroup);
+    if (!g_file_test(folder, G_FILE_TEST_EXISTS))
+        cli_note("the cgroup %s does not exist yet; it will be profiled once it does", folder);
+    return true;
+}
+
 static bool resolve(sampling *flags, bool has_command, GError **error)
 {
     struct recorder_options *options = &flags->options;
-    int targets = (flags->pids != NULL) + flags->all + has_command;
+    int targets = (flags->pids != NULL) + flags->all + (flags->cgroup != NULL) + has_command;
     uint64_t frequency = DEFAULT_FREQUENCY;
 
     if ((flags->frequency &&
@@ -113,13 +128,17 @@ static bool resolve(sampling *flags, bool has_command, GError **error)
         return fail_usage(error,
                           "there is nothing to profile; name a process with -p PID, or see --help");
     if (targets > 1)
-        return fail_usage(error, "-p, -a and a command each say what to profile; give only one");
+        return fail_usage(error,
+                          "-p, -a, --cgroup and a command each say what to profile; give only one");
+    if (flags->no_children && (flags->all || flags->cgroup))
+        return fail_usage(error, "--no-children goes with -p or a command only; leave it out");
     options->frequency = (unsigned)frequency;
     options->scope = flags->all           ? SCOPE_MACHINE
+                     : flags->cgroup      ? SCOPE_CGROUP
                      : flags->no_children ? SCOPE_PROCESSES
                                           : SCOPE_FAMILY;
     options->await_exec = has_command;
-    return add_pids(flags, error);
+    return flags->cgroup ? add_cgroup(flags, error) : add_pids(flags, error);
 }
 
 struct recorder_options *sampling_resolve(sampling *flags, bool has_command, GError **error)

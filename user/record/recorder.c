@@ -74,6 +74,9 @@ static void take_record(void *context, const struct record_header *record, size_
     case RECORD_EXEC:
         tracker_note_exec(r->tracker, whole);
         break;
+    case RECORD_JOIN:
+        tracker_note_join(r->tracker, whole);
+        break;
     case RECORD_EXIT:
         tracker_note_exit(r->tracker, whole);
         break;
@@ -120,6 +123,10 @@ static bool attach(recorder *r, const struct recorder_options *options, GError *
     }
     if (options->scope == SCOPE_FAMILY && !options->await_exec)
         tracker_attach_descendants(r->tracker, options->pids);
+    if (options->cgroup) {
+        g_autoptr(GArray) members = cgroup_place_members(options->cgroup);
+        tracker_attach_lazily(r->tracker, members);
+    }
     return true;
 }
 
@@ -142,14 +149,19 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     r->period = (SECOND + options->frequency / 2) / options->frequency;
 
     r->exits = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
-
     g_array_set_clear_func(r->exits, close_exit);
     r->sum = tally_new(r->period, options->wall);
     r->wall = options->wall ? wall_new(r->sum) : NULL;
 
     raise_descriptor_limit();
-    struct capture_options wanted = {r->period, options->unwind_mode, options->scope, options->wall,
-                                     options->verbose};
+    struct capture_options wanted = {
+        .period = r->period,
+        .unwind_mode = options->unwind_mode,
+        .scope = options->scope,
+        .wall = options->wall,
+        .verbose = options->verbose,
+        .cgroup = options->cgroup ? cgroup_place_path(options->cgroup) : NULL,
+    };
     r->source = capture_new(&wanted, &sink, error);
     if (!r->source)
         return NULL;

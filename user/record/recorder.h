@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "capture/cgroup.h"
 #include "profile/timeline.h"
 #include "record/tally.h"
 
@@ -22,6 +23,7 @@ struct recorder_options {
     bool await_exec; /* the processes are sampled from their next exec */
     bool wall;       /* account for waiting too */
     bool verbose;
+    cgroup_place *cgroup; /* for SCOPE_CGROUP */
 };
 
 /* Loads and attaches everything, but takes no sample before recorder_start(). */
