@@ -141,6 +141,8 @@ struct process_record {
     struct record_header header;
     __u32 pid;
     __u32 tid;
+    __u32 own_pid; /* as the process's own namespace numbers it */
+    __u32 reserved;
 };
 
 struct memory_record {

@@ -68,10 +68,20 @@ static __always_inline struct process_view *view_of(struct task_struct *task, __
     return &no_view;
 }
 
+static __always_inline __u32 own_pid_of(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+    struct upid *number = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+                          (__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+
+    return BPF_CORE_READ(number, nr);
+}
+
 /* The loader must look at a new program while it is there; an exit can wait. */
 static __always_inline void send_process_record(enum record_kind kind, __u32 pid, __u32 tid)
 {
-    struct process_record record = {{kind, 0, bpf_ktime_get_ns()}, pid, tid};
+    struct process_record record = {
+        {kind, 0, bpf_ktime_get_ns()}, pid, tid, own_pid_of((void *)bpf_get_current_task())};
 
     send(&record, sizeof record, kind != RECORD_EXIT);
 }

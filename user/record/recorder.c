@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include "profile/facts.h"
+#include "record/counts.h"
 #include "record/losses.h"
 #include "record/sites.h"
 #include "record/stacks.h"
@@ -24,6 +25,7 @@ struct recorder {
     tracker *tracker;
     publisher *tables;
     sites *sites;
+    counts *counts;
     wall *wall;    /* NULL without wall time */
     GArray *exits; /* struct pollfd, on the named processes */
     uint32_t first_pid;
@@ -47,6 +49,7 @@ static void take_sample(recorder *r, const struct sample *sample)
     const struct sample_record *head = sample->head;
     struct tally_site site = sites_of_sample(r->sites, sample, r->sum);
 
+    counts_note_process(r->counts, tracker_find(r->tracker, head->pid));
     if (head->header.kind == RECORD_WAIT_SITE) {
         wall_take_wait_site(r->wall, head, site);
         return;
@@ -64,6 +67,7 @@ static void take_sample(recorder *r, const struct sample *sample)
 static void take_record(void *context, const struct record_header *record, size_t size)
 {
     const void *whole = record;
+    const struct process_record *event = whole;
     recorder *r = context;
     struct sample sample;
 
@@ -72,13 +76,14 @@ static void take_record(void *context, const struct record_header *record, size_
         sites_take_memory(r->sites, whole);
         break;
     case RECORD_EXEC:
-        tracker_note_exec(r->tracker, whole);
+        tracker_note_exec(r->tracker, event);
         break;
     case RECORD_JOIN:
-        tracker_note_join(r->tracker, whole);
+        tracker_note_join(r->tracker, event);
         break;
     case RECORD_EXIT:
-        tracker_note_exit(r->tracker, whole);
+        counts_note_exit(r->counts, event->pid, event->own_pid);
+        tracker_note_exit(r->tracker, event);
         break;
     case RECORD_SWITCH:
         wall_take_switch(r->wall, whole);
@@ -94,7 +99,12 @@ static void take_record(void *context, const struct record_header *record, size_
 
 static bool take_change(void *context, const struct change *change)
 {
-    return tracker_apply(((recorder *)context)->tracker, change);
+    recorder *r = context;
+    bool mapped_code = tracker_apply(r->tracker, change);
+
+    if (change->kind == CHANGE_FORK)
+        counts_note_process(r->counts, tracker_find(r->tracker, change->pid));
+    return mapped_code;
 }
 
 static void close_exit(void *exit)
@@ -166,6 +176,7 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     if (!r->source)
         return NULL;
     r->tracker = tracker_new(r->source, options->scope);
+    r->counts = counts_new(r->tracker, options->scope);
     r->tables = publisher_new(r->source);
     r->sites = sites_new(r->tracker, r->tables, options->unwind_mode);
     return attach(r, options, error) ? g_steal_pointer(&r) : NULL;
@@ -179,6 +190,7 @@ void recorder_free(recorder *r)
     wall_free(r->wall);
     sites_free(r->sites);
     publisher_free(r->tables);
+    counts_free(r->counts);
     tracker_free(r->tracker);
     capture_free(r->source);
 
@@ -218,8 +230,10 @@ static bool find_threads(recorder *r, GError **error)
 
 bool recorder_start(recorder *r, GError **error)
 {
+    tracker_find_copies(r->tracker, true);
     if (r->wall && !find_threads(r, error))
         return false;
+    counts_start(r->counts);
     r->began_at = kernel_now();
     r->next_upkeep = r->began_at + UPKEEP_INTERVAL;
     if (r->wall)
@@ -233,6 +247,7 @@ void recorder_stop(recorder *r)
     cpus_run(capture_cpus(r->source), false);
     r->stopped_at = kernel_now();
     r->is_stopped = true;
+    counts_stop(r->counts);
     if (r->wall) {
         wall_end(r->wall, r->stopped_at);
         capture_stop_wall(r->source);
@@ -257,11 +272,14 @@ bool recorder_poll(recorder *r, int other_fd, int64_t timeout)
     ppoll(ready, G_N_ELEMENTS(ready), &wait, NULL);
     int64_t now = kernel_now();
     r->is_behind = !capture_drain(r->source);
+    tracker_find_copies(r->tracker, false);
+    counts_note_processes(r->counts);
     if (now >= r->next_upkeep) {
         r->next_upkeep = now + UPKEEP_INTERVAL;
         r->new_cpus += cpus_refresh(capture_cpus(r->source));
         publisher_prune(r->tables, tracker_processes(r->tracker));
         tracker_prune(r->tracker, capture_time(r->source));
+        counts_upkeep(r->counts, capture_time(r->source));
         if (r->wall && !r->is_behind)
             prune_wall(r);
     }
@@ -316,6 +334,7 @@ tally *recorder_cut(recorder *r)
         prune_wall(r);
         wall_cut(r->wall, ended_at, next);
     }
+    counts_cut(r->counts, r->sum);
     set_program(r);
     p->time_nanos = clock_now(CLOCK_REALTIME) - (kernel_now() - r->began_at);
     p->duration_nanos = ended_at - r->began_at;

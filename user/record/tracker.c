@@ -316,6 +316,17 @@ process *tracker_process_for(tracker *all, const struct sample_record *sample, b
     return target;
 }
 
+void tracker_find_copies(tracker *all, bool read_maps)
+{
+    GHashTableIter each;
+    process *target;
+
+    g_hash_table_iter_init(&each, all->processes);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&target))
+        if (!target->exited_at && (read_maps || !target->needs_snapshot))
+            bring_up_to_date(all, target, false);
+}
+
 void tracker_prune(tracker *all, int64_t now)
 {
     bool is_thorough = ++all->prunings % 16 == 0;

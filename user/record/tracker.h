@@ -29,6 +29,12 @@ void tracker_note_exit(tracker *all, const struct process_record *record);
  */
 process *tracker_process_for(tracker *all, const struct sample_record *sample, bool *is_known);
 
+/*
+ * Finds the libopscopes of processes that no sample has led to yet. With `read_maps`, also in those
+ * that are known only by their PID, which is slow.
+ */
+void tracker_find_copies(tracker *all, bool read_maps);
+
 /* NULL if it is no target. */
 process *tracker_find(const tracker *all, uint32_t pid);
 /* Values are processes. */
