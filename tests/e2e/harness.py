@@ -3,6 +3,7 @@ import contextlib
 import hashlib
 import math
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -93,6 +94,21 @@ def recording(*arguments, **options):
     with started(OPSCOPE, "record", *arguments, stderr=subprocess.PIPE, **options) as loader:
         wait_until(lambda: is_sampling(loader))
         yield loader
+
+
+def bpf_objects(pid):
+    found = set()
+    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+        try:
+            found |= set(re.findall(r"^(prog|map|link)_id:\s+(\d+)", info.read_text(), re.M))
+        except FileNotFoundError:
+            pass
+    return found
+
+
+def bpftool(*arguments, **options):
+    found = [*Path("/usr/lib/linux-tools").glob("*/bpftool"), "/usr/sbin/bpftool"]
+    return run(found[0], *arguments, **options)
 
 
 def record(*arguments, **options):

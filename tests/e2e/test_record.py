@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ENV, OPSCOPE, opscope, record, recording, run, running, started, wait_until,
-                     workload)
+from harness import (ENV, OPSCOPE, bpf_objects, bpftool, opscope, record, recording, run, running,
+                     started, wait_until, workload)
 from profiles import Profile
 
 NOBODY = 65534
@@ -109,24 +109,13 @@ def test_every_ending_gives_a_complete_file(server, tmp_path, ending):
     assert not ending.startswith("SIG") or ask(server) > 0
 
 
-def bpf_objects(pid):
-    found = set()
-    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
-        try:
-            found |= set(re.findall(r"^(prog|map|link)_id:\s+(\d+)", info.read_text(), re.M))
-        except FileNotFoundError:
-            pass
-    return found
-
-
 def test_killing_the_loader_leaves_nothing_behind(server, tmp_path):
     with recording("-p", server.pid, cwd=tmp_path) as loader:
         objects = bpf_objects(loader.pid)
         loader.kill()
     assert {kind for kind, _ in objects} == {"prog", "map", "link"}
-    bpftool = next(iter(Path("/usr/lib/linux-tools").glob("*/bpftool")), "/usr/sbin/bpftool")
     for kind, id in objects:
-        wait_until(lambda: run(bpftool, kind, "show", "id", id, check=False).returncode != 0)
+        wait_until(lambda: bpftool(kind, "show", "id", id, check=False).returncode != 0)
     let_work(server, 0.01)
     assert os.listdir(tmp_path) == []
 

@@ -24,6 +24,7 @@ struct finisher {
     struct finisher_options options;
     GThreadPool *thread;
     symbolizer *names;
+    struct rotation *rotations; /* for each output */
     unsigned failures;
     GError *failure; /* the one that has not been shown yet */
 };
@@ -88,8 +89,9 @@ static void write_outputs(finisher *work, const profile *p, timeline *moments, b
 
         if ((output.format == OUTPUT_PFTRACE) != traces)
             continue;
-        g_autofree char *name =
-            output.is_pattern ? rotation_name(pattern, p->time_nanos) : g_strdup(pattern);
+        g_autofree char *name = output.is_pattern
+                                    ? rotation_name(pattern, p->time_nanos, &work->rotations[i])
+                                    : g_strdup(pattern);
         g_autofree char *shown = text_printable(name);
         output.path = name;
         output.moments = moments;
@@ -148,6 +150,7 @@ finisher *finisher_new(const struct finisher_options *options)
     finisher *work = g_new0(finisher, 1);
 
     work->options = *options;
+    work->rotations = g_new0(struct rotation, options->outputs->len);
     work->names = symbolizer_new(&options->symbols);
     work->thread = g_thread_pool_new(finish, work, 1, TRUE, NULL);
     return work;
@@ -161,6 +164,7 @@ void finisher_free(finisher *work)
         finisher_wait(work, NULL);
     symbolizer_free(work->names);
     g_clear_error(&work->failure);
+    g_free(work->rotations);
     g_free(work);
 }
 

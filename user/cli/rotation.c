@@ -45,7 +45,7 @@ static void make_folders(char *path, size_t from)
     }
 }
 
-char *rotation_name(const char *pattern, int64_t time)
+char *rotation_name(const char *pattern, int64_t time, struct rotation *last)
 {
     time_t seconds = time / SECOND;
     char plain[PATH_MAX];
@@ -57,11 +57,15 @@ char *rotation_name(const char *pattern, int64_t time)
     make_folders(plain, MIN(strcspn(pattern, "%"), strlen(plain)));
 
     int stem = (int)(strlen(plain) - strlen(pattern + stem_length(pattern)));
-    char *path = g_strdup(plain);
-    for (unsigned copy = 2; lstat(path, &status) == 0; copy++) {
+    unsigned copy = strcmp(plain, last->plain) == 0 ? last->copy : 0;
+    char *path = NULL;
+    do {
         g_free(path);
-        path = g_strdup_printf("%.*s_%u%s", stem, plain, copy, plain + stem);
-    }
+        path = ++copy == 1 ? g_strdup(plain)
+                           : g_strdup_printf("%.*s_%u%s", stem, plain, copy, plain + stem);
+    } while (lstat(path, &status) == 0);
+    g_strlcpy(last->plain, plain, sizeof last->plain);
+    last->copy = copy;
     return path;
 }
 

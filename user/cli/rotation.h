@@ -2,14 +2,21 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
+#include <limits.h>
 #include <stdint.h>
+
+/* The name that was given out last; starts zeroed. */
+struct rotation {
+    char plain[PATH_MAX];
+    unsigned copy;
+};
 
 /*
  * Expands a strftime pattern for a start time (ns since the epoch, shown as local time) and creates
- * the folders that the time names. Where the file exists, "_2", "_3"... goes before its extension.
+ * the folders that the time names. Where that name has been used, "_2", "_3"... goes before its
+ * extension.
  */
-char *rotation_name(const char *pattern, int64_t time);
+char *rotation_name(const char *pattern, int64_t time, struct rotation *last);
 
 /* The longest start of the pattern that is a folder and does not depend on the time. */
 char *rotation_folder(const char *pattern);

@@ -39,6 +39,7 @@ struct recorder {
     timeline *moments;
     int64_t began_at; /* the tally */
     int64_t stopped_at;
+    int64_t epoch;             /* what turns kernel_now() into the time of day */
     uint64_t delivered;        /* since the start */
     struct counters accounted; /* in earlier tallies */
     unsigned new_cpus;
@@ -336,7 +337,11 @@ tally *recorder_cut(recorder *r)
     }
     counts_cut(r->counts, r->sum);
     set_program(r);
-    p->time_nanos = clock_now(CLOCK_REALTIME) - (kernel_now() - r->began_at);
+    /* One stretch starts to the ns where the last ended, unless the clock has been set. */
+    int64_t epoch = clock_now(CLOCK_REALTIME) - kernel_now();
+    if (ABS(epoch - r->epoch) > SECOND / 10)
+        r->epoch = epoch;
+    p->time_nanos = r->epoch + r->began_at;
     p->duration_nanos = ended_at - r->began_at;
 
     tally *finished = r->sum;
