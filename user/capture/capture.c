@@ -27,6 +27,7 @@ struct capture {
     cpus *cpus;
     struct capture_sink sink;
     int epoll;
+    int threads; /* the task iterator, until it has been read */
     int64_t reached;
     int64_t turn_ends;
     unsigned records;      /* delivered so far; wraps */
@@ -54,7 +55,7 @@ static struct settings choose_settings(const struct capture_options *options)
     return settings;
 }
 
-/* They are attached only once the window opens, or not even loaded. */
+/* They are attached only once the targets are known, or not even loaded. */
 static void prepare_wall_programs(struct opscope_bpf *bpf, bool wanted)
 {
     struct bpf_program *program;
@@ -135,6 +136,7 @@ capture *capture_new(const struct capture_options *options, const struct capture
     struct epoll_event woken = {.events = EPOLLIN | EPOLLET};
 
     source->sink = *sink;
+    source->threads = -1;
     source->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (!preflight_all(error) || !load(source, options, error))
         return NULL;
@@ -157,6 +159,8 @@ void capture_free(capture *source)
     ring_buffer__free(source->ring);
     opscope_bpf__destroy(source->bpf);
     close(source->epoll);
+    if (source->threads >= 0)
+        close(source->threads);
     g_free(source);
 }
 
@@ -203,8 +207,9 @@ int64_t capture_time(const capture *source)
     return source->reached;
 }
 
-static GArray *read_threads(int fd)
+GArray *capture_threads(capture *source)
 {
+    g_auto(owned_fd) fd = g_steal_fd(&source->threads);
     GArray *threads = g_array_new(FALSE, FALSE, sizeof(struct thread_record));
     struct thread_record thread;
     size_t done = 0;
@@ -220,20 +225,18 @@ static GArray *read_threads(int fd)
     return threads;
 }
 
-GArray *capture_start_wall(capture *source, GError **error)
+bool capture_start_wall(capture *source, GError **error)
 {
     struct opscope_bpf *bpf = source->bpf;
-    g_auto(owned_fd) fd = -1;
 
 #define ATTACH(name) (bpf->links.name = bpf_program__attach(bpf->progs.name))
     if (ATTACH(wall_switch) && ATTACH(wall_wake) && ATTACH(wall_new) && ATTACH(wall_exec) &&
         ATTACH(wall_threads))
-        fd = bpf_iter_create(bpf_link__fd(bpf->links.wall_threads));
+        source->threads = bpf_iter_create(bpf_link__fd(bpf->links.wall_threads));
 #undef ATTACH
-    if (fd < 0)
-        return fail_null(error, "cannot attach to the scheduler: %s; record without --wall",
-                         g_strerror(errno));
-    return read_threads(fd);
+    return source->threads >= 0 ||
+           fail(error, "cannot attach to the scheduler: %s; record without --wall",
+                g_strerror(errno));
 }
 
 void capture_stop_wall(capture *source)

@@ -42,8 +42,11 @@ bool capture_drain(capture *source);
 /* The moment that the stream has reached. */
 int64_t capture_time(const capture *source);
 
-/* Attaches to the scheduler, and returns all the targets' threads as struct thread_record. */
-GArray *capture_start_wall(capture *source, GError **error);
+/* Attaches to the scheduler. */
+bool capture_start_wall(capture *source, GError **error);
+/* The targets' threads as they are now, as struct thread_record. Once, after capture_start_wall().
+ */
+GArray *capture_threads(capture *source);
 void capture_stop_wall(capture *source);
 
 /* Summed over the CPUs. */

@@ -116,8 +116,10 @@ bool session_run(struct session *s, GError **error)
     if (s->wants_timeline && !(s->moments = timeline_new(error)))
         return false;
     recorder_set_timeline(s->recorder, s->moments);
-    if ((s->delay && !wait_out_delay(s, error)) || !recorder_start(s->recorder, error) ||
-        (!s->delay && !release(s, error)))
+    if (s->delay && !wait_out_delay(s, error))
+        return false;
+    recorder_start(s->recorder);
+    if (!s->delay && !release(s, error))
         return false;
     sample(s);
     recorder_stop(s->recorder);

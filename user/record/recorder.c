@@ -180,7 +180,9 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     r->counts = counts_new(r->tracker, options->scope);
     r->tables = publisher_new(r->source);
     r->sites = sites_new(r->tracker, r->tables, options->unwind_mode);
-    return attach(r, options, error) ? g_steal_pointer(&r) : NULL;
+    if (!attach(r, options, error) || (r->wall && !capture_start_wall(r->source, error)))
+        return NULL;
+    return g_steal_pointer(&r);
 }
 
 void recorder_free(recorder *r)
@@ -210,11 +212,11 @@ void recorder_set_timeline(recorder *r, timeline *moments)
  * A thread that runs while its memory is being read gives a wrong site. But its switch has been
  * reported by then, and no time counts until all have been read, so that site never gets any.
  */
-static bool find_threads(recorder *r, GError **error)
+static void find_threads(recorder *r)
 {
-    g_autoptr(GArray) threads = capture_start_wall(r->source, error);
+    g_autoptr(GArray) threads = capture_threads(r->source);
 
-    for (guint i = 0; threads && i < threads->len; i++) {
+    for (guint i = 0; i < threads->len; i++) {
         const struct thread_record *thread = &g_array_index(threads, struct thread_record, i);
         struct tally_site site;
 
@@ -226,21 +228,19 @@ static bool find_threads(recorder *r, GError **error)
             site = sites_of_sleeper(r->sites, thread, r->sum);
         wall_add_thread(r->wall, thread, thread->state != THREAD_RUNNING ? &site : NULL);
     }
-    return threads != NULL;
 }
 
-bool recorder_start(recorder *r, GError **error)
+void recorder_start(recorder *r)
 {
     tracker_find_copies(r->tracker, true);
-    if (r->wall && !find_threads(r, error))
-        return false;
+    if (r->wall)
+        find_threads(r);
     counts_start(r->counts);
     r->began_at = kernel_now();
     r->next_upkeep = r->began_at + UPKEEP_INTERVAL;
     if (r->wall)
         wall_begin(r->wall, r->began_at);
     cpus_run(capture_cpus(r->source), true);
-    return true;
 }
 
 void recorder_stop(recorder *r)

@@ -34,7 +34,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(recorder, recorder_free)
 /* Where to note when each sample happened, until the next cut. Borrowed; may be NULL. */
 void recorder_set_timeline(recorder *r, timeline *moments);
 
-bool recorder_start(recorder *r, GError **error);
+void recorder_start(recorder *r);
 /* Takes no more samples, and adds up those that are still on their way. */
 void recorder_stop(recorder *r);
 
