@@ -1,5 +1,6 @@
 """Targets, and loaders, in namespaces of their own."""
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -105,3 +106,25 @@ def test_a_loader_in_a_container_sees_its_own_processes_by_their_own_pids(image,
     assert "gamma" not in seen_names(profile)
     assert max(profile.by("pid")) < 20 and max(profile.by("tid")) < 20
     assert 0 < profile.raw.duration_nanos < 120e9
+
+
+JAILED_JIT = """
+import ctypes, mmap, os, sys, time
+code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+code.write(bytes.fromhex("b9 00000010 ffc9 75fc c3"))  # counts ecx down from 2 ** 28
+address = ctypes.addressof(ctypes.c_char.from_buffer(code))
+os.chroot(sys.argv[1])
+os.setuid(65534)
+with open(f"/tmp/perf-{os.getpid()}.map", "w") as names:
+    print(f"{address:x} 10 countdown", file=names)
+time.sleep(0.6)
+for _ in range(3):
+    ctypes.CFUNCTYPE(None)(address)()
+"""
+
+
+def test_a_daemon_that_jails_itself_after_its_start_has_its_perf_map_read_there(public):
+    (public / "tmp").mkdir()
+    (public / "tmp").chmod(0o1777)
+    profile = harness.record("--", sys.executable, "-c", JAILED_JIT, public)
+    assert profile.total(lambda sample: "countdown" in sample.frames) > 30, profile.warnings

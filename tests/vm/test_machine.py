@@ -11,6 +11,8 @@ def test_the_whole_machine_is_profiled_but_not_its_idle_time(guest):
         release_target
         beta children 10 own 15
         await_target
+        for _ in 1 2 3 4 5 6 7 8; do unshare -n true; done # a kernel thread clears these away
+        sleep 0.3
         stop_recording
     """).profile("out")
     assert_worked(profile, "alpha")
@@ -18,9 +20,8 @@ def test_the_whole_machine_is_profiled_but_not_its_idle_time(guest):
     assert set(children) == {True} and children[True] > 30
     assert {"sh", "opscope"} & set(profile.by("thread_name"))
     assert not any(name.startswith("swapper") for name in profile.by("thread_name"))
-    for sample in profile.samples:
-        if "kthread" in sample.kernel:
-            assert not sample.user and sample.op is None and sample.incomplete is None
+    assert set(profile.by(lambda s: (*s.user, s.op, s.incomplete),
+                          lambda s: "kthread" in s.kernel)) == {(None, None)}
 
 
 def test_an_offline_cpu_is_taken_up_when_it_comes_and_the_gap_is_reported(guest):
@@ -56,6 +57,18 @@ def test_a_cpu_that_goes_and_returns_during_a_recording_is_sampled_again(guest):
     """).profile("out")
     assert_worked(profile, "alpha")
     assert any("came online" in warning for warning in profile.warnings)
+
+
+def test_a_module_and_a_bpf_program_have_their_names(guest):
+    profile = guest.run("""
+        mkdir -p /tmp/empty /tmp/merged
+        mount -t overlay -o lowerdir=/bin:/tmp/empty overlay /tmp/merged
+        record out -- sh -ec 'in-kernel stat 100000 /tmp/merged/alpha; in-kernel bpf 500'
+        umount /tmp/merged
+    """).profile("out")
+    assert profile.total(lambda s: s.has("main", "call_kernel", "ovl_getattr")) > 10
+    assert profile.total(lambda s: s.has("main", "call_kernel")
+                         and any(frame.endswith("_countdown") for frame in s.kernel)) > 10
 
 
 def test_hidden_kernel_addresses_give_one_frame_and_one_warning(guest):

@@ -11,6 +11,8 @@
 
 /* While the loader works through a backlog of samples, the changes must not overflow. */
 #define LONGEST_UNREAD (2 * MILLISECOND)
+/* A process can map code faster than we can follow; beyond this, changes count as lost. */
+#define LONGEST_QUEUE 16384
 
 struct cpus {
     int64_t period;
@@ -20,7 +22,8 @@ struct cpus {
     cpu_events **events; /* NULL for a CPU that is offline */
     int epoll;
     GSequence *changes;
-    int64_t read_at; /* all changes before this time are in `changes` */
+    int64_t read_at;       /* all changes before this time are in `changes` */
+    int64_t first_dropped; /* in the read under way; else 0 */
 };
 
 static bool open_cpu(cpus *all, int cpu)
@@ -94,17 +97,35 @@ static int compare_times(const void *left, const void *right, void *unused)
     return (a->time > b->time) - (a->time < b->time);
 }
 
+static void queue_loss(cpus *all, int64_t since)
+{
+    struct change lost = {.kind = CHANGE_LOST, .time = since, .until = kernel_now()};
+
+    g_sequence_insert_sorted(all->changes, g_memdup2(&lost, sizeof lost), compare_times, NULL);
+}
+
 static void queue_change(void *context, struct change *change)
 {
-    g_sequence_insert_sorted(((cpus *)context)->changes, change, compare_times, NULL);
+    cpus *all = context;
+
+    if (g_sequence_get_length(all->changes) < LONGEST_QUEUE) {
+        g_sequence_insert_sorted(all->changes, change, compare_times, NULL);
+        return;
+    }
+    if (!all->first_dropped || change->time < all->first_dropped)
+        all->first_dropped = change->time;
+    change_free(change);
 }
 
 static void read_changes(cpus *all)
 {
     all->read_at = kernel_now();
+    all->first_dropped = 0;
     for (int cpu = 0; cpu < all->count; cpu++)
         if (all->events[cpu])
             cpu_events_read(all->events[cpu], queue_change, all);
+    if (all->first_dropped)
+        queue_loss(all, all->first_dropped);
 }
 
 unsigned cpus_refresh(cpus *all)
@@ -120,10 +141,8 @@ unsigned cpus_refresh(cpus *all)
         added += open_cpu(all, cpu);
     }
     /* Whatever was mapped on such a CPU in the meantime has gone unreported. */
-    if (added) {
-        struct change lost = {.kind = CHANGE_LOST, .time = kernel_now(), .until = kernel_now()};
-        queue_change(all, g_memdup2(&lost, sizeof lost));
-    }
+    if (added)
+        queue_loss(all, kernel_now());
     return added;
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 static void clear_mapping(void *data)
 {
@@ -349,4 +350,33 @@ origin *process_origin(process *target)
     if (!target->origin && !target->exited_at)
         target->origin = procfs_origin(target->pid, procfs_live_thread(target->pid, target->tid));
     return target->origin;
+}
+
+static bool has_generated_code(const process *target)
+{
+    for (guint i = 0; i < target->mappings->len; i++)
+        if (!mapping_at(target, i)->file && !mapping_at(target, i)->is_lost)
+            return true;
+    return false;
+}
+
+static bool is_same_origin(const origin *a, const origin *b)
+{
+    struct stat a_root, b_root;
+
+    return a->uid == b->uid && a->gid == b->gid && a->reads_any_file == b->reads_any_file &&
+           fstat(a->root_fd, &a_root) == 0 && fstat(b->root_fd, &b_root) == 0 &&
+           a_root.st_dev == b_root.st_dev && a_root.st_ino == b_root.st_ino;
+}
+
+void process_check_origin(process *target)
+{
+    if (!target->origin || target->exited_at || !has_generated_code(target))
+        return;
+    g_autoptr(origin) present =
+        procfs_origin(target->pid, procfs_live_thread(target->pid, target->tid));
+    if (present && !is_same_origin(present, target->origin)) {
+        retire_origin(target);
+        target->origin = g_steal_pointer(&present);
+    }
 }

@@ -54,6 +54,7 @@ typedef struct process {
 
     /* Likewise, but a fork does not. */
     int64_t exited_at;
+    int64_t origin_checked_at;
     int64_t blind_until;   /* /proc says nothing sure of earlier times */
     int64_t checked_until; /* the loss of changes that is_confirmed speaks of */
     bool is_confirmed;
@@ -92,3 +93,6 @@ bool mapping_bias(const struct mapping *mapping, uint64_t *bias);
 
 /* Borrowed; NULL if the process was gone before anyone asked. */
 origin *process_origin(process *target);
+
+/* A process may change its user or its root at any time. It matters where it names a perf map. */
+void process_check_origin(process *target);

@@ -13,6 +13,7 @@
 /* The kernel does not report unmapping, so dead mappings pile up until a snapshot sheds them. */
 #define CROWDED_MAPPINGS 4096
 #define DESCENDANT_PASSES 4
+#define ORIGIN_CHECK_INTERVAL (500 * MILLISECOND)
 
 struct tracker {
     capture *source;
@@ -253,7 +254,7 @@ bool tracker_apply(tracker *all, const struct change *change)
         if (target->view_is_stale && target->view.id)
             capture_set_view(all->source, target->pid, &(struct process_view){0});
         target->view.id = target->view_is_stale ? 0 : target->view.id;
-        return true;
+        return change->entry.inode != 0;
     }
     return false;
 }
@@ -307,6 +308,10 @@ process *tracker_process_for(tracker *all, const struct sample_record *sample, b
     if (sample->frame_count == 0)
         return target;
     target->tid = sample->tid;
+    if (time - target->origin_checked_at > ORIGIN_CHECK_INTERVAL) {
+        target->origin_checked_at = time;
+        process_check_origin(target);
+    }
     *is_known = (!target->needs_snapshot || catch_up(all, target, time, code_changed)) &&
                 target->mappings->len > 0;
     if (*is_known) {

@@ -17,7 +17,7 @@ unsigned tracker_attach_lazily(tracker *all, const GArray *pids);
 /* Makes targets of the descendants that these processes (uint32_t) have already. */
 void tracker_attach_descendants(tracker *all, const GArray *pids);
 
-/* True if it was a target that mapped code. */
+/* True if a target mapped a file: more may follow, and must be opened while they are there. */
 bool tracker_apply(tracker *all, const struct change *change);
 void tracker_note_exec(tracker *all, const struct process_record *record);
 void tracker_note_join(tracker *all, const struct process_record *record);
