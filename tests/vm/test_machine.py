@@ -63,7 +63,10 @@ def test_a_module_and_a_bpf_program_have_their_names(guest):
     profile = guest.run("""
         mkdir -p /tmp/empty /tmp/merged
         mount -t overlay -o lowerdir=/bin:/tmp/empty overlay /tmp/merged
-        record out -- sh -ec 'in-kernel stat 100000 /tmp/merged/alpha; in-kernel bpf 500'
+        start_recording out -p $$
+        in-kernel stat 50000 /tmp/merged/alpha
+        start_target in-kernel bpf 300
+        stop_recording
         umount /tmp/merged
     """).profile("out")
     assert profile.total(lambda s: s.has("main", "call_kernel", "ovl_getattr")) > 10

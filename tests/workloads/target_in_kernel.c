@@ -1,6 +1,6 @@
 /*
  * target_in_kernel read|stat|bpf COUNT [PATH]: in the op "kernel", reads or stats a file, or runs a
- * BPF program named "countdown", that many times.
+ * BPF program named "countdown", that many times. Then it prints "ready" and waits for input.
  */
 #include "work.h"
 
@@ -58,5 +58,7 @@ int main(int argc, char **argv)
     for (long left = (long)number_argument(argc, argv, 2, 0); left > 0; left--)
         if (!call_kernel(argv[1], fd))
             return 1;
+    ready();
+    getchar();
     return 0;
 }

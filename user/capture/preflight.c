@@ -2,7 +2,8 @@
 
 #include "base/error.h"
 
-#include <bpf/libbpf.h>
+#include <bpf/bpf.h>
+#include <errno.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,6 +69,23 @@ bool preflight_btf(GError **error)
                        "kernel built with CONFIG_DEBUG_INFO_BTF=y");
 }
 
+static bool may_read_kernel(void)
+{
+    const struct bpf_insn code[] = {
+        {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+        {.code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8},
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8},
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3},
+        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+    int fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code, G_N_ELEMENTS(code), NULL);
+
+    if (fd >= 0)
+        close(fd);
+    return fd != -EINVAL; /* any other failure has another cause */
+}
+
 /* Containers seldom have securityfs, but there too lockdown takes the helper away. */
 static bool is_confidential(void)
 {
@@ -75,8 +93,7 @@ static bool is_confidential(void)
 
     if (g_file_get_contents("/sys/kernel/security/lockdown", &modes, NULL, NULL))
         return strstr(modes, "[confidentiality]") != NULL;
-    return may_load_bpf() &&
-           libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_probe_read_kernel, NULL) == 0;
+    return may_load_bpf() && !may_read_kernel();
 }
 
 bool preflight_lockdown(GError **error)

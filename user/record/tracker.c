@@ -227,6 +227,14 @@ static void apply_loss(tracker *all, const struct change *change)
         target->needs_snapshot = true;
 }
 
+/* BPF must stop using what no longer holds, without waiting for a sample. */
+static void withdraw_view(tracker *all, process *target)
+{
+    if (target->view.id)
+        capture_set_view(all->source, target->pid, &(struct process_view){0});
+    target->view.id = 0;
+}
+
 bool tracker_apply(tracker *all, const struct change *change)
 {
     process *target = tracker_find(all, change->pid);
@@ -250,10 +258,8 @@ bool tracker_apply(tracker *all, const struct change *change)
             break;
         target->tid = change->tid;
         process_map(target, all->files, &change->entry, change->time);
-        /* BPF must stop using what no longer holds, without waiting for a sample. */
-        if (target->view_is_stale && target->view.id)
-            capture_set_view(all->source, target->pid, &(struct process_view){0});
-        target->view.id = target->view_is_stale ? 0 : target->view.id;
+        if (target->view_is_stale)
+            withdraw_view(all, target);
         return change->entry.inode != 0;
     }
     return false;
@@ -294,8 +300,11 @@ static bool catch_up(tracker *all, process *target, int64_t time, bool code_chan
             process_exec(target);
         target->needs_snapshot = false;
     }
-    return !target->needs_snapshot ||
-           (!(has_stamp && code_changed) && is_confirmed(all, target, !code_changed));
+    if (!target->needs_snapshot ||
+        (!(has_stamp && code_changed) && is_confirmed(all, target, !code_changed)))
+        return true;
+    withdraw_view(all, target);
+    return false;
 }
 
 process *tracker_process_for(tracker *all, const struct sample_record *sample, bool *is_known)
