@@ -135,8 +135,11 @@ static long follow_go_frame(__u32 index, void *unused)
     return bpf_probe_read_user(&copier->fp, 8, (void *)copier->fp) || !copier->fp ? 1 : 0;
 }
 
-/* Go keeps in r14 the bounds and guards of the stack that it runs on. 0 if that is not so here. */
-__noinline int find_go_stack(__u64 sp)
+/*
+ * Go's record of a goroutine starts with the bounds and guards of its stack. Returns 1 if they give
+ * the top of the stack at `sp`.
+ */
+__noinline int find_go_stack(__u64 goroutine, __u64 sp)
 {
     struct scratch *scratch = this_cpu(&scratches);
     struct copier *copier = this_cpu(&copiers);
@@ -144,25 +147,37 @@ __noinline int find_go_stack(__u64 sp)
         __u64 low, top, guard, system_guard;
     } g;
 
-    if (!scratch || !copier || bpf_probe_read_user(&g, sizeof g, (void *)scratch->saved.r14) ||
-        sp < g.low || sp >= g.top)
+    if (!scratch || !copier || bpf_probe_read_user(&g, sizeof g, (void *)goroutine))
         return 0;
     __u64 size = g.top - g.low;
-    bool is_system_stack = g.system_guard - g.low - 1 < 2 * MEMORY_PAGE;
+    /* The bounds of a stack that Go has not made itself are only its guess. */
+    bool is_exact = size >= 2048 && (size & (size - 1)) == 0;
+    bool is_on_it = sp - g.low < size;
+
     copier->go_low = g.low;
     copier->go_top = g.top;
     copier->fp = scratch->saved.bp;
-    if (is_system_stack)
+    if (g.system_guard == ~0ULL) {
+        /* It calls the vDSO on the system stack, without saying so. */
+        if (is_exact && !is_on_it && size <= BLIND_STACK_COPY)
+            copier->next = (struct stack_range){g.low + RED_ZONE, g.top};
+    } else if (is_on_it && g.system_guard - g.low - 1 < 2 * MEMORY_PAGE) {
+        copier->next.sp = 0;
         bpf_loop(MAX_GO_FRAMES, follow_go_frame, NULL, 0);
-    /* The bounds of a stack that Go has not made itself are only its guess. */
-    return (is_system_stack || g.system_guard == ~0ULL) && (size & (size - 1)) == 0;
+    } else {
+        return 0;
+    }
+    return is_exact && is_on_it;
 }
 
 static __always_inline __u64 find_top(struct scratch *scratch, struct copier *copier, __u64 sp)
 {
     struct task_struct *task = bpf_get_current_task_btf();
+    __u64 goroutine = 0;
 
-    if (find_go_stack(sp))
+    /* Go code has it in r14; where other code runs, it is mostly in the last thread-local word. */
+    bpf_probe_read_user(&goroutine, 8, (void *)(scratch->sample.thread_pointer - 8));
+    if (find_go_stack(scratch->saved.r14, sp) || (goroutine && find_go_stack(goroutine, sp)))
         return copier->go_top;
     if (sp - task->sas_ss_sp < task->sas_ss_size)
         return task->sas_ss_sp + task->sas_ss_size;

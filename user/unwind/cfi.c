@@ -279,15 +279,18 @@ static void add_known_points(const cfi *info, struct page_builder *to, uint64_t 
 /* Returns how far it got. */
 static uint64_t add_rows_at(cfi *info, struct page_builder *to, uint64_t base, uint64_t at)
 {
+    const Elf64_Phdr *segment = elf_file_segment_at(info->file, base + at);
     struct way way;
-    uint64_t vaddr;
 
-    if (!elf_file_to_vaddr(info->file, base + at, &vaddr)) {
+    if (!segment) {
         add_row(to, at, (struct unwind_rule){.kind = RULE_ASK});
         return at + 1;
     }
+    uint64_t within = base + at - segment->p_offset;
+    uint64_t vaddr = segment->p_vaddr + within;
     bool is_found = find_charted(info, vaddr, &way);
-    uint64_t size = MIN(way.extent, CODE_PAGE - at);
+    /* lld and mold start the next segment, with other vaddrs, in the same page of the file. */
+    uint64_t size = MIN(MIN(way.extent, CODE_PAGE - at), segment->p_filesz - within);
     if (!is_found) {
         add_known_points(info, to, base, at, at + size);
         return at + size;

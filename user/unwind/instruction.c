@@ -217,7 +217,7 @@ static struct instruction through_operand(const struct parts *is)
     case 4:
         return (struct instruction){is->base == RIP ? EFFECT_JUMP_GLOBAL : EFFECT_JUMP_INDIRECT};
     case 6:
-        return (struct instruction){is->base == RIP ? EFFECT_PUSH_GLOBAL : EFFECT_ADD_SP, -8};
+        return (struct instruction){EFFECT_ADD_SP, -8};
     default:
         return (struct instruction){is->reg % 8 < 2 ? EFFECT_OTHER : EFFECT_JUMP_INDIRECT};
     }

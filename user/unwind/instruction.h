@@ -9,7 +9,6 @@ enum effect {
     EFFECT_OTHER,
     EFFECT_ADD_SP, /* sp += value: also a push, or a pop of a register that does not matter */
     EFFECT_PUSH_FP,
-    EFFECT_PUSH_GLOBAL,
     EFFECT_POP_FP,
     EFFECT_POP_SAVED,  /* of another register that a callee must preserve */
     EFFECT_SP_FROM_FP, /* sp = fp + value */

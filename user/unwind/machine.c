@@ -67,6 +67,15 @@ bool machine_is_context_start(const elf_file *file, uint64_t vaddr)
                   BYTES("\x48\x89\xdc\x48\x8b\x3c\x24")) == 0;
 }
 
+bool machine_enters_resolver(const elf_file *file, uint64_t vaddr)
+{
+    char code[13];
+
+    /* push slot(%rip); jmp *slot(%rip), the jump perhaps with a bnd prefix */
+    return elf_file_read(file, vaddr - sizeof code, code, sizeof code) &&
+           memcmp(code + (code[6] == '\xf2' && code[0] == '\xff' ? 0 : 1), BYTES("\xff\x35")) == 0;
+}
+
 bool machine_exits_with_result(const elf_file *file, uint64_t return_vaddr)
 {
     char code[6];

@@ -25,6 +25,9 @@ bool machine_is_signal_return(const elf_file *file, uint64_t vaddr);
 uint64_t machine_skip_to_signal_return(const elf_file *file, uint64_t start, uint64_t end);
 bool machine_is_context_start(const elf_file *file, uint64_t vaddr);
 
+/* Whether the jump that ends at a vaddr is the one from a PLT's head to the lazy resolver. */
+bool machine_enters_resolver(const elf_file *file, uint64_t vaddr);
+
 /* Whether the code at a return address is that of `exit(function())`: how musl starts a thread. */
 bool machine_exits_with_result(const elf_file *file, uint64_t return_vaddr);
 

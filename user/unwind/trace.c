@@ -1,9 +1,10 @@
 #include "unwind/trace.h"
 
 #include "unwind/instruction.h"
+#include "unwind/machine.h"
 
-#define MAX_STEPS 1500
-#define MAX_PENDING 64
+#define MAX_STEPS 3000
+#define MAX_PENDING 128
 #define MAX_EXTENT 128
 #define WINDOW 512
 #define CALL_ALIGNMENT 16
@@ -22,10 +23,10 @@ struct value {
 struct path {
     uint64_t vaddr;
     struct value sp, fp;
-    struct value fp_pushed_at; /* where the first frame pointer has been put since the start */
+    struct value pushed_fp, fp_pushed_at; /* of the outermost push since the start */
     struct value sp_at_call;
-    bool pops_saved;    /* it restores other registers, as compiled code does */
-    bool pushed_global; /* with the latest instruction */
+    bool has_called;
+    bool pops_saved; /* it restores other registers, as compiled code does */
 };
 
 struct tracer {
@@ -38,6 +39,7 @@ struct tracer {
     size_t pending_count;
     struct trace trace;
     bool lost_sight, lost_fp;
+    bool is_sure; /* of a path that has passed no call */
 };
 
 static bool is(struct value value, struct value other)
@@ -76,15 +78,26 @@ static bool decode(struct tracer *t, uint64_t *vaddr, struct instruction *decode
     return is_known;
 }
 
-static void conclude(struct tracer *t, struct unwind_rule rule)
+static void conclude(struct tracer *t, const struct path *path, struct unwind_rule rule)
 {
     struct trace *trace = &t->trace;
 
+    t->is_sure |= !path->has_called;
     /* A function with a frame pointer may well leave by either register. */
     if (trace->result == TRACE_NEVER_RETURNS)
         *trace = (struct trace){TRACE_FOUND, rule};
     else if (trace->rule.cfa_offset && rule.cfa_offset && trace->rule.cfa_offset != rule.cfa_offset)
         trace->result = TRACE_UNTRUSTED;
+}
+
+/*
+ * The stack is aligned alike at each call that a function makes and at the one that it returns to.
+ * Where it is not, an earlier call never returns, and the path has run on into the next function.
+ */
+static bool is_aligned(const struct path *path, struct value sp)
+{
+    return sp.kind == LOST || sp.kind != path->sp_at_call.kind ||
+           (sp.offset - path->sp_at_call.offset) % CALL_ALIGNMENT == 0;
 }
 
 /* The return address is at `slot`. */
@@ -93,18 +106,17 @@ static void reach_return(struct tracer *t, const struct path *path, struct value
     int64_t cfa = slot.offset + 8;
     int64_t fp_offset = path->fp.offset - cfa;
 
+    if (!is_aligned(path, plus(slot, 8)))
+        return;
     if (slot.kind != SP_PLUS || cfa <= 0 || cfa % 8 || cfa > INT32_MAX) {
         t->lost_sight = true;
-    } else if (path->sp_at_call.kind == SP_PLUS &&
-               (cfa - path->sp_at_call.offset) % CALL_ALIGNMENT != 0) {
-        /* That call never returns, and we have run on into the next function. */
     } else if (is(path->fp, (struct value){FP_PLUS, 0})) {
-        conclude(t, (struct unwind_rule){(int32_t)cfa, 0, RULE_TRACED});
+        conclude(t, path, (struct unwind_rule){(int32_t)cfa, 0, RULE_TRACED});
     } else if (path->fp.kind == LOADED_FROM_SP_PLUS && path->pops_saved && fp_offset < -8 &&
                fp_offset >= INT16_MIN) {
-        conclude(t, (struct unwind_rule){(int32_t)cfa, (int16_t)fp_offset, RULE_TRACED});
+        conclude(t, path, (struct unwind_rule){(int32_t)cfa, (int16_t)fp_offset, RULE_TRACED});
     } else if (path->fp.kind == LOADED_FROM_SP_PLUS && fp_offset == -16) {
-        conclude(t, (struct unwind_rule){(int32_t)cfa, -16, RULE_CHAIN});
+        conclude(t, path, (struct unwind_rule){(int32_t)cfa, -16, RULE_CHAIN});
     } else {
         t->lost_fp = true;
     }
@@ -114,9 +126,10 @@ static void reach_return(struct tracer *t, const struct path *path, struct value
 static bool pop_fp(struct tracer *t, struct path *path)
 {
     if (is(path->sp, path->fp_pushed_at)) {
-        path->fp = (struct value){FP_PLUS, 0};
+        path->fp = path->pushed_fp;
+        path->fp_pushed_at.kind = LOST;
     } else if (is(path->sp, (struct value){FP_PLUS, 0})) {
-        conclude(t, (struct unwind_rule){0, -16, RULE_CHAIN});
+        conclude(t, path, (struct unwind_rule){0, -16, RULE_CHAIN});
         return false;
     } else {
         bool was_there = path->sp.kind == SP_PLUS && path->sp.offset >= 0;
@@ -139,9 +152,6 @@ static void fork_path(struct tracer *t, const struct path *path, int64_t distanc
 /* False at the end of the path. */
 static bool apply(struct tracer *t, struct path *path, const struct instruction *next)
 {
-    bool pushed_global = path->pushed_global;
-
-    path->pushed_global = next->effect == EFFECT_PUSH_GLOBAL;
     path->pops_saved |= next->effect == EFFECT_POP_SAVED;
     switch (next->effect) {
     case EFFECT_OTHER:
@@ -150,12 +160,13 @@ static bool apply(struct tracer *t, struct path *path, const struct instruction 
         return true;
     case EFFECT_PUSH_FP:
     case EFFECT_ADD_SP:
-    case EFFECT_PUSH_GLOBAL:
     case EFFECT_POP_SAVED:
         path->sp = plus(path->sp, next->value);
         if (next->effect == EFFECT_PUSH_FP && path->fp_pushed_at.kind == LOST &&
-            is(path->fp, (struct value){FP_PLUS, 0}))
+            (is(path->fp, (struct value){FP_PLUS, 0}) || path->fp.kind == LOADED_FROM_SP_PLUS)) {
+            path->pushed_fp = path->fp;
             path->fp_pushed_at = path->sp;
+        }
         return true;
     case EFFECT_FP_FROM_SP:
         path->fp = plus(path->sp, next->value);
@@ -168,7 +179,8 @@ static bool apply(struct tracer *t, struct path *path, const struct instruction 
         return pop_fp(t, path);
     case EFFECT_CALL:
         path->sp_at_call = path->sp_at_call.kind == LOST ? path->sp : path->sp_at_call;
-        return true;
+        path->has_called = true;
+        return is_aligned(path, path->sp);
     case EFFECT_BRANCH:
     case EFFECT_JUMP:
         fork_path(t, path, next->value);
@@ -178,7 +190,8 @@ static bool apply(struct tracer *t, struct path *path, const struct instruction 
         return false;
     case EFFECT_JUMP_GLOBAL: /* a tail call; the lazy resolver takes two words off the stack first
                               */
-        reach_return(t, path, plus(path->sp, pushed_global ? 16 : 0));
+        reach_return(t, path,
+                     plus(path->sp, machine_enters_resolver(t->file, path->vaddr) ? 16 : 0));
         return false;
     default:
         t->lost_sight |= next->effect == EFFECT_JUMP_INDIRECT;
@@ -224,6 +237,9 @@ struct trace trace_to_return(const elf_file *file, uint64_t vaddr, bool follows_
         follow(&t, t.pending[--t.pending_count]);
     if (t.trace.result == TRACE_NEVER_RETURNS && (t.lost_fp || t.lost_sight))
         t.trace.result = t.lost_fp ? TRACE_UNTRUSTED : TRACE_INCONCLUSIVE;
+    /* The one return that was in reach may be another function's. */
+    if (t.trace.result == TRACE_FOUND && !t.is_sure && g_hash_table_size(seen) > MAX_STEPS)
+        t.trace.result = TRACE_INCONCLUSIVE;
     t.trace.extent = measure_extent(&t, vaddr);
     return t.trace;
 }
