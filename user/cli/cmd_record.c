@@ -4,6 +4,7 @@
 #include "cli/push_options.h"
 #include "cli/sampling.h"
 #include "cli/session.h"
+#include "cli/symbol_options.h"
 
 #include <string.h>
 
@@ -86,11 +87,12 @@ static int run(int argc, char **argv, GError **error)
 {
     g_autoptr(push_flags) pushing = push_flags_new(PUSH_RECORDING);
     g_autoptr(sampling) flags = sampling_new();
+    g_autoptr(symbol_flags) naming = symbol_flags_new();
     g_autoptr(pusher) sender = NULL;
     g_autoptr(GPtrArray) paths = NULL;
     g_autoptr(GArray) outputs = NULL;
     g_auto(scoped_session) s = {.signals = -1};
-    struct finisher_options finish = {.symbols.progress = cli_progress};
+    struct finisher_options finish = {0};
     struct launch_options command = {0};
     struct arguments given = {0};
     const struct cli_option own[] = {
@@ -108,13 +110,15 @@ static int run(int argc, char **argv, GError **error)
         {"as-root", 0, NULL, "run COMMAND as root, not as sudo's caller", .flag = &command.as_root},
         {NULL},
     };
-    struct cli_syntax syntax = {
-        introduction,
-        (const struct cli_option *[]){sampling_options(flags), own, push_options(pushing), NULL},
-        true};
+    struct cli_syntax syntax = {introduction,
+                                (const struct cli_option *[]){sampling_options(flags), own,
+                                                              symbol_flags_options(naming),
+                                                              push_options(pushing), NULL},
+                                true};
     int operand = cli_parse(argc, argv, &syntax, error);
 
-    if (operand < 0 || !push_flags_open(pushing, &sender, error))
+    if (operand < 0 || !(finish.symbols = symbol_flags_resolve(naming, error)) ||
+        !push_flags_open(pushing, &sender, error))
         return 1;
     finish.sender = sender;
     if (sender && !paths)

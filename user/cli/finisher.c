@@ -151,7 +151,7 @@ finisher *finisher_new(const struct finisher_options *options)
 
     work->options = *options;
     work->rotations = g_new0(struct rotation, options->outputs->len);
-    work->names = symbolizer_new(&options->symbols);
+    work->names = symbolizer_new(options->symbols);
     work->thread = g_thread_pool_new(finish, work, 1, TRUE, NULL);
     return work;
 }

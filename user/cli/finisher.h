@@ -18,7 +18,7 @@ struct finisher_options {
     bool rotates;  /* a line for each file, instead of a summary at the end */
     uint64_t keep; /* files for each pattern; 0 for all */
     pusher *sender;
-    struct symbolizer_options symbols;
+    const struct symbolizer_options *symbols;
 };
 
 finisher *finisher_new(const struct finisher_options *options);

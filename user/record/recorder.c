@@ -345,6 +345,7 @@ tally *recorder_cut(recorder *r)
     p->duration_nanos = ended_at - r->began_at;
 
     tally *finished = r->sum;
+    tally_pass_on(finished, next);
     r->sum = next;
     r->began_at = ended_at;
     r->accounted = now;

@@ -20,6 +20,7 @@ struct tally {
     uint64_t id;
     interner *image_keys;
     GArray *images;
+    snapshots *snapshots; /* NULL once passed on */
     uint32_t program;
     interner *frames;
     interner *stacks; /* frame indices, then the stack_end */
@@ -52,6 +53,7 @@ static void clear_image(void *data)
 
     elf_file_unref(image->file);
     origin_unref(image->origin);
+    snapshot_unref(image->snapshot);
     g_clear_pointer(&image->path, g_ref_string_release);
 }
 
@@ -64,6 +66,7 @@ tally *tally_new(int64_t period, bool has_wall_time)
     sum->image_keys = interner_new();
     sum->images = g_array_new(FALSE, FALSE, sizeof(struct image));
     g_array_set_clear_func(sum->images, clear_image);
+    sum->snapshots = snapshots_new();
     sum->program = NO_IMAGE;
     sum->frames = interner_new();
     sum->stacks = interner_new();
@@ -88,11 +91,19 @@ void tally_free(tally *sum)
     profile_free(sum->profile);
     interner_free(sum->image_keys);
     g_array_unref(sum->images);
+    snapshots_free(sum->snapshots);
     interner_free(sum->frames);
     interner_free(sum->stacks);
     interner_free(sum->rows);
     interner_free(sum->warnings);
     g_free(sum);
+}
+
+void tally_pass_on(tally *finished, tally *next)
+{
+    snapshots_free(next->snapshots);
+    next->snapshots = g_steal_pointer(&finished->snapshots);
+    snapshots_trim(next->snapshots);
 }
 
 profile *tally_profile(tally *sum)
@@ -110,7 +121,8 @@ uint32_t tally_add_image(tally *sum, const struct image *image)
     if (index == sum->images->len) {
         struct image copy = {image->kind, elf_file_ref(image->file),
                              image->path ? g_ref_string_acquire(image->path) : NULL,
-                             origin_ref(image->origin)};
+                             origin_ref(image->origin),
+                             snapshots_take(sum->snapshots, image->file)};
         g_array_append_val(sum->images, copy);
     }
     return index;

@@ -25,6 +25,9 @@ tally *tally_new(int64_t period, bool has_wall_time);
 void tally_free(tally *sum);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tally, tally_free)
 
+/* Gives the next tally what it can use again. The finished one then takes no more images. */
+void tally_pass_on(tally *finished, tally *next);
+
 /* The profile to be, which takes strings, labels and comments from the start. */
 profile *tally_profile(tally *sum);
 

@@ -124,7 +124,8 @@ void summary_append_quality(GString *out, const profile *p)
         total += profile_values(p, i)[0];
         whole += is_whole(p, profile_sample(p, i)->stack) ? profile_values(p, i)[0] : 0;
     }
-    g_string_append_printf(out, "%s samples taken in %s, %s lost", taken, duration, lost);
+    g_string_append_printf(out, "%s sample%s taken in %s, %s lost", taken,
+                           strcmp(taken, "1") ? "s" : "", duration, lost);
     if (tick_time > 0)
         g_string_append_printf(out, "; %.0f Hz achieved",
                                (double)profile_fact(p, FACT_RATE, "ticks") * SECOND /
