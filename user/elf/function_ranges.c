@@ -4,6 +4,11 @@
 #include <elfutils/libdw.h>
 #include <string.h>
 
+#define MAX_PADDING 64
+/* Of unwind data, and of the ranges made from it. */
+#define MAX_TABLE_SIZE (128 << 20)
+#define MAX_RANGES (1 << 22)
+
 struct range {
     uint64_t start;
     uint64_t end;
@@ -80,7 +85,7 @@ static void add_entries(GArray *ranges, const elf_file *file, Elf_Data *data, ui
         if ((encoding & 0x70) == DW_EH_PE_pcrel)
             range.start += data_vaddr + (uint64_t)(entry.fde.start - (const uint8_t *)data->d_buf);
         range.end += range.start;
-        if (range.start && range.end > range.start)
+        if (range.start && range.end > range.start && ranges->len < MAX_RANGES)
             g_array_append_val(ranges, range);
     }
 }
@@ -91,10 +96,10 @@ static void add_section(GArray *ranges, const elf_file *file, Elf *elf, bool is_
     GElf_Chdr packed;
     Elf_Scn *section = elf_find_section(elf, is_eh_frame ? ".eh_frame" : ".debug_frame", &header);
 
-    if (!section)
+    if (!section || header.sh_size > MAX_TABLE_SIZE)
         return;
     if ((header.sh_flags & SHF_COMPRESSED) &&
-        (!gelf_getchdr(section, &packed) || packed.ch_size > ELF_MAX_LOAD ||
+        (!gelf_getchdr(section, &packed) || packed.ch_size > MAX_TABLE_SIZE ||
          elf_compress(section, 0, 0) < 0))
         return;
     add_entries(ranges, file, elf_getdata(section, NULL), header.sh_addr, is_eh_frame);
@@ -118,7 +123,7 @@ static void add_segment(GArray *ranges, const elf_file *file, Elf *elf)
                                     : NULL;
     if (!segment)
         return;
-    uint64_t size = MIN(segment->p_offset + segment->p_filesz - file_offset, ELF_MAX_LOAD);
+    uint64_t size = MIN(segment->p_offset + segment->p_filesz - file_offset, MAX_TABLE_SIZE);
     add_entries(ranges, file, elf_getdata_rawchunk(elf, (int64_t)file_offset, size, ELF_T_BYTE),
                 vaddr, true);
 }
@@ -155,6 +160,21 @@ void function_ranges_free(function_ranges *ranges)
 size_t function_ranges_count(const function_ranges *ranges)
 {
     return ranges->ranges->len;
+}
+
+uint64_t function_ranges_missing(const function_ranges *ranges, uint64_t vaddr, uint64_t size)
+{
+    uint64_t end = vaddr + size;
+    uint64_t missing = 0;
+
+    for (guint i = 0; vaddr < end; i++) {
+        struct range next = i < ranges->ranges->len ? g_array_index(ranges->ranges, struct range, i)
+                                                    : (struct range){end, end};
+        uint64_t gap = CLAMP(next.start, vaddr, end) - vaddr;
+        missing += gap >= MAX_PADDING ? gap : 0;
+        vaddr = MAX(vaddr, next.end);
+    }
+    return missing;
 }
 
 bool function_ranges_find(const function_ranges *ranges, uint64_t vaddr, uint64_t *start)

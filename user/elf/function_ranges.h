@@ -12,6 +12,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(function_ranges, function_ranges_free)
 
 size_t function_ranges_count(const function_ranges *ranges);
 
+/* How many bytes of a stretch of code lie in no function, leaving out the padding between them. */
+uint64_t function_ranges_missing(const function_ranges *ranges, uint64_t vaddr, uint64_t size);
+
 /*
  * The start of the function that holds a vaddr. Between functions it is the start of that stretch
  * and the result is false.

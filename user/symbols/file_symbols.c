@@ -92,7 +92,7 @@ file_symbols *file_symbols_new(elf_file *file, const origin *from,
         return NULL;
     file_symbols *known = g_new0(file_symbols, 1);
     known->file = elf_file_ref(file);
-    known->parts = parts;
+    known->summary.parts = known->parts = parts;
     known->table = symtab_new();
     known->stubs = plt_new(file, parts, known->table);
     known->places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -178,6 +178,8 @@ static bool learn(file_symbols *known, const uint64_t *vaddrs, size_t count)
                        sections_path(best_file(known)));
         note_problem(known, &error);
         g_clear_pointer(&known->lines, source_lines_free);
+        known->summary.level =
+            sections_find_type(best_file(known), SHT_SYMTAB) ? SYMBOLS_ALL : SYMBOLS_EXPORTED;
     }
     for (size_t i = 0; i < count; i++) {
         places[i] = places[i] ? places[i] : place_new(1);

@@ -28,6 +28,7 @@ bool file_symbols_find(file_symbols *known, const uint64_t *vaddrs, size_t count
 
 struct symbol_summary {
     enum symbol_level level;
+    const sections *parts;
     const char *debug_path; /* NULL if there is no separate debug file */
     bool is_go;             /* whose names are not to be tidied */
     GPtrArray *problems;    /* GErrors: what could not be read so far, and why */

@@ -1,0 +1,192 @@
+/* opscope doctor */
+#include "capture/preflight.h"
+#include "cli/findings.h"
+#include "cli/symbol_options.h"
+#include "process/procfs.h"
+#include "record/recorder.h"
+#include "symbols/kallsyms.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define HIDDEN_FROM_ALL 2 /* kernel.kptr_restrict */
+
+static const char introduction[] =
+    "Usage: opscope doctor [OPTION]...\n"
+    "Says what will and will not work on this machine and for a process, and the remedy.\n"
+    "It needs no root, but sees more with it. The exit status is 1 if recording cannot work.\n"
+    "\n"
+    "  opscope doctor\n"
+    "  sudo opscope doctor -p 1234\n";
+
+/* -1 if it cannot be read. */
+static long kernel_setting(const char *name)
+{
+    g_autofree char *path = g_strconcat("/proc/sys/kernel/", name, NULL);
+    g_autofree char *text = NULL;
+
+    return g_file_get_contents(path, &text, NULL, NULL) ? strtol(text, NULL, 10) : -1;
+}
+
+static bool require(struct findings *found, const char *topic, bool (*check)(GError **error),
+                    const char *when_met)
+{
+    g_autoptr(GError) error = NULL;
+    bool is_met = check(&error);
+
+    findings_add(found, is_met ? VERDICT_OK : VERDICT_FAILURE, topic, "%s",
+                 is_met ? when_met : error->message);
+    return is_met;
+}
+
+/* That a user has yet to type sudo is no fault of the machine. */
+static bool examine_privileges(struct findings *found)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (geteuid() == 0 || preflight_privileges(&error))
+        return require(found, "privileges", preflight_privileges, "enough to record");
+    findings_add(found, VERDICT_WARNING, "privileges", "%s", error->message);
+    return false;
+}
+
+static void examine_lockdown(struct findings *found)
+{
+    if (access("/sys/kernel/security/lockdown", R_OK) == 0)
+        require(found, "lockdown", preflight_lockdown, "it allows BPF to read kernel memory");
+}
+
+/* Attached to no process and never started, so it takes no sample. */
+static bool load_programs(GError **error)
+{
+    g_autoptr(GArray) nobody = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    struct recorder_options options = {
+        .frequency = DEFAULT_FREQUENCY, .scope = SCOPE_PROCESSES, .pids = nobody};
+    g_autoptr(recorder) trial = recorder_new(&options, error);
+
+    return trial != NULL;
+}
+
+static void examine_rate(struct findings *found)
+{
+    long most = kernel_setting("perf_event_max_sample_rate");
+
+    if (most >= DEFAULT_FREQUENCY)
+        findings_add(found, VERDICT_OK, "sample rate", "the kernel allows %ld Hz", most);
+    else if (most >= 0)
+        findings_add(found, VERDICT_WARNING, "sample rate",
+                     "the kernel throttles above %ld Hz; raise the sysctl "
+                     "kernel.perf_event_max_sample_rate, or lower -F",
+                     most);
+    else
+        findings_add(found, VERDICT_UNSEEN, "sample rate",
+                     "the sysctl kernel.perf_event_max_sample_rate cannot be read");
+}
+
+static void examine_kernel_symbols(struct findings *found, bool is_privileged)
+{
+    g_autoptr(GArray) no_extents = kernel_code_parse_modules("");
+    g_autoptr(kallsyms) names = kallsyms_read(KALLSYMS_PATH, no_extents);
+    const char *remedy = NULL;
+
+    if (kernel_setting("kptr_restrict") >= HIDDEN_FROM_ALL)
+        remedy = "set the sysctl kernel.kptr_restrict to 1 or 0";
+    else if (access(KALLSYMS_PATH, F_OK) != 0)
+        remedy = "boot a kernel built with CONFIG_KALLSYMS=y";
+    else if (is_privileged)
+        remedy = "grant CAP_SYSLOG, and see that nothing is mounted over " KALLSYMS_PATH;
+
+    if (!kallsyms_are_hidden(names))
+        findings_add(found, VERDICT_OK, "kernel symbols", "in " KALLSYMS_PATH);
+    else if (remedy)
+        findings_add(found, VERDICT_WARNING, "kernel symbols",
+                     "hidden, so kernel stacks will be one [kernel] frame; %s", remedy);
+    else
+        findings_add(found, VERDICT_UNSEEN, "kernel symbols",
+                     "hidden from you, though kernel.kptr_restrict lets root see them");
+}
+
+static void examine_machine(struct findings *found)
+{
+    struct utsname system;
+
+    uname(&system);
+    g_autofree char *kernel =
+        g_strdup_printf("Linux %s; the oldest that works is %d.%d", system.release,
+                        OLDEST_KERNEL_MAJOR, OLDEST_KERNEL_MINOR);
+    puts("This machine");
+    bool is_privileged = examine_privileges(found);
+    require(found, "kernel", preflight_kernel_version, kernel);
+    require(found, "BTF", preflight_btf, "in /sys/kernel/btf/vmlinux");
+    require(found, "/proc", preflight_procfs, "it is this PID namespace's");
+    examine_lockdown(found);
+    if (found->count[VERDICT_FAILURE])
+        findings_add(found, VERDICT_UNSEEN, "BPF programs", "not tried, because of the above");
+    else if (!is_privileged)
+        findings_add(found, VERDICT_UNSEEN, "BPF programs", "to try them, run doctor with sudo");
+    else
+        require(found, "BPF programs", load_programs, "they load and attach");
+    examine_rate(found);
+    examine_kernel_symbols(found, is_privileged);
+}
+
+static void conclude(const struct findings *found)
+{
+    unsigned warnings = found->count[VERDICT_WARNING];
+    unsigned unseen = found->count[VERDICT_UNSEEN];
+
+    if (found->count[VERDICT_FAILURE])
+        printf("\nRecording will not work until what failed is mended.");
+    else
+        printf("\n%s",
+               unseen ? "Nothing was seen that rules out recording." : "Recording will work.");
+    if (warnings)
+        printf(" %u warning%s.", warnings, warnings == 1 ? "" : "s");
+    if (unseen)
+        printf(" %u thing%s could not be checked.", unseen, unseen == 1 ? "" : "s");
+    putchar('\n');
+}
+
+static bool find_process(const char *text, uint32_t *pid, GError **error)
+{
+    uint64_t id;
+
+    if (!cli_parse_number("-p", text, 1, INT32_MAX, &id, error))
+        return false;
+    *pid = procfs_process_of((uint32_t)id);
+    if (*pid && *pid != id)
+        cli_note("%s is a thread; looking at its process, %u", text, *pid);
+    return *pid || fail(error, "there is no process %s; look its PID up with ps or pgrep", text);
+}
+
+static int run(int argc, char **argv, GError **error)
+{
+    g_autoptr(symbol_flags) naming = symbol_flags_new();
+    struct findings found = {{0}};
+    const char *target = NULL;
+    uint32_t pid = 0;
+    const struct cli_option own[] = {
+        {"pid", 'p', "PID", "also look at this process's ops and files", .text = &target},
+        {NULL},
+    };
+    struct cli_syntax syntax = {
+        introduction, (const struct cli_option *[]){own, symbol_flags_options(naming), NULL}};
+    int operand = cli_parse(argc, argv, &syntax, error);
+
+    if (operand < 0 ||
+        (operand < argc &&
+         !fail_usage(error, "doctor takes no '%s'; name a process with -p PID", argv[operand])))
+        return 1;
+    const struct symbolizer_options *symbols = symbol_flags_resolve(naming, error);
+    if (!symbols || (target && !find_process(target, &pid, error)))
+        return 1;
+    examine_machine(&found);
+    if (pid)
+        findings_examine_process(&found, pid, symbols);
+    conclude(&found);
+    return found.count[VERDICT_FAILURE] > 0;
+}
+
+COMMAND("doctor", 30, "say what will and will not work here, and the remedy", run);

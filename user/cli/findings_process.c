@@ -1,0 +1,241 @@
+/* What a recording of one process would have, and lack. */
+#include "cli/findings.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "elf/function_ranges.h"
+#include "lib/abi.h"
+#include "process/copies.h"
+#include "symbols/file_symbols.h"
+#include "symbols/perf_map.h"
+
+#include <stdio.h>
+
+#define SHOWN_OPS 5
+/* The C runtime's start-up code has no unwind data, and takes a little less than this. */
+#define STARTUP_CODE_SIZE 256
+/* Large libraries have some hand-written assembly, and tables among their code. */
+#define TOLERATED_SHARE 0.1
+
+#define ASK_ROOT "run doctor with sudo"
+
+struct exam {
+    struct findings *found;
+    process *target;
+    struct symbol_sources sources;
+    unsigned file_count;
+    unsigned with_unwind_data;
+    unsigned with_symbols;
+    unsigned with_lines;
+};
+
+static uint32_t count_names(registry *names, enum abi_table table)
+{
+    uint32_t count = 0;
+
+    while (count < ABI_MAX_NAMES && registry_find(names, table << 16 | (count + 1)))
+        count++;
+    return count;
+}
+
+static void list_ops(struct findings *found, const struct library_copy *copy)
+{
+    uint32_t ops = count_names(copy->names, ABI_OPS);
+    uint32_t labels = count_names(copy->names, ABI_LABELS);
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (uint32_t id = 1; id <= MIN(ops, SHOWN_OPS); id++)
+        g_string_append_printf(names, "%s%s", id == 1 ? ": " : ", ",
+                               registry_find(copy->names, id)->text);
+    if (ops || labels)
+        findings_add(found, VERDICT_OK, "ops", "%s has %u label value%s and %u op%s%s%s",
+                     copy->path, labels, labels == 1 ? "" : "s", ops, ops == 1 ? "" : "s",
+                     names->str, ops > SHOWN_OPS ? ", ..." : "");
+    else
+        findings_add(found, VERDICT_WARNING, "ops",
+                     "%s has libopscope, but has registered no op yet", copy->path);
+}
+
+static void examine_copy(struct findings *found, const struct library_copy *copy)
+{
+    if (copy->state == COPY_UNREAD)
+        findings_add(found, VERDICT_UNSEEN, "ops",
+                     "%s has libopscope, but its ops could not be read%s", copy->path,
+                     geteuid() ? "; " ASK_ROOT : "; that takes CAP_SYS_PTRACE");
+    else if (copy->state == COPY_TOO_NEW)
+        findings_add(found, VERDICT_WARNING, "ops",
+                     "%s has version %u of libopscope's ABI, and this opscope reads %d; upgrade it",
+                     copy->path, copy->version, ABI_VERSION);
+    else if (copy->state == COPY_READY && !copy->names)
+        findings_add(found, VERDICT_WARNING, "ops",
+                     "%s was refused shared memory, so its ops have no names; raise its "
+                     "`ulimit -v` and restart it",
+                     copy->path);
+    else
+        list_ops(found, copy);
+}
+
+static bool is_never_outdated(void *context, uint32_t pid, uint64_t address)
+{
+    return false;
+}
+
+static void examine_ops(const struct exam *exam, files *cache)
+{
+    const GArray *copies = exam->target->copies;
+
+    copies_update(exam->target, cache, false, is_never_outdated, NULL);
+    for (guint i = 0; i < copies->len; i++)
+        examine_copy(exam->found, &g_array_index(copies, struct library_copy, i));
+    if (copies->len == 0)
+        findings_add(exam->found, VERDICT_WARNING, "ops",
+                     "none, so it gives a plain native profile; to add them, include <opscope.h>, "
+                     "put OPSCOPE_NAMED(\"name\") in a block and link -lopscope");
+}
+
+static void examine_unwind_data(struct exam *exam, elf_file *file, const sections *parts)
+{
+    const Elf64_Shdr *text = sections_find(parts, ".text");
+    const Elf64_Phdr *code = elf_file_code_in(file, 0, UINT64_MAX);
+    uint64_t start = text ? text->sh_addr : code ? code->p_vaddr : 0;
+    uint64_t size = text ? text->sh_size : code ? code->p_filesz : 0;
+    g_autoptr(function_ranges) ranges = function_ranges_new(file);
+    uint64_t missing = function_ranges_missing(ranges, start, size);
+
+    /* With no sections, data in the same segment would pass for code. */
+    if (!text && function_ranges_count(ranges) > 0)
+        missing = 0;
+    if (missing <= STARTUP_CODE_SIZE || (double)missing < TOLERATED_SHARE * (double)size)
+        exam->with_unwind_data++;
+    else
+        findings_add(exam->found, VERDICT_WARNING, "unwind data",
+                     "%s has none for %.0f%% of its code, where stacks may be incomplete; build it "
+                     "with -fasynchronous-unwind-tables",
+                     elf_file_path(file), 100.0 * (double)missing / (double)size);
+}
+
+static void examine_symbols(struct exam *exam, elf_file *file, const struct symbol_summary *summary)
+{
+    const char *build_id = elf_file_build_id(file);
+
+    exam->with_symbols += summary->level >= SYMBOLS_ALL;
+    exam->with_lines += summary->level == SYMBOLS_DWARF;
+    for (guint i = 0; i < summary->problems->len; i++)
+        findings_add(exam->found, VERDICT_WARNING, "symbols", "%s",
+                     ((const GError *)summary->problems->pdata[i])->message);
+    if (summary->debug_path)
+        findings_add(exam->found, VERDICT_OK, "symbols", "%s: from %s", elf_file_path(file),
+                     summary->debug_path);
+    else if (summary->level == SYMBOLS_EXPORTED)
+        findings_add(
+            exam->found, VERDICT_WARNING, "symbols",
+            "%s is stripped, so only exported functions have names; %s%s", elf_file_path(file),
+            *build_id ? "install its debug package, or use --symbols or --debuginfod for "
+                        "build id "
+                      : "it has no build id, so link it with --build-id or keep its symbols",
+            build_id);
+}
+
+static void examine_file(struct exam *exam, elf_file *file)
+{
+    g_autoptr(file_symbols) known =
+        file_symbols_new(file, process_origin(exam->target), &exam->sources);
+    const Elf64_Phdr *code = elf_file_code_in(file, 0, UINT64_MAX);
+    const struct place *place;
+
+    if (!known || !code)
+        return;
+    exam->file_count++;
+    /* DWARF is only read, and found to be damaged, once there is an address to look up. */
+    file_symbols_find(known, &code->p_vaddr, 1, &place);
+    const struct symbol_summary *summary = file_symbols_summary(known);
+    if (summary->is_go)
+        exam->with_unwind_data++;
+    else
+        examine_unwind_data(exam, file, summary->parts);
+    examine_symbols(exam, file, summary);
+}
+
+static void examine_generated_code(const struct exam *exam)
+{
+    const origin *from = process_origin(exam->target);
+    g_autoptr(GError) error = NULL;
+    g_auto(owned_fd) fd = from ? perf_map_open(from, &error) : -1;
+
+    if (!from)
+        findings_add(exam->found, VERDICT_UNSEEN, "JIT code",
+                     "its /tmp is closed to us; " ASK_ROOT);
+    else if (fd >= 0)
+        findings_add(exam->found, VERDICT_OK, "JIT code", "named by /tmp/perf-%u.map",
+                     from->own_pid);
+    else if (error)
+        findings_add(exam->found, VERDICT_WARNING, "JIT code", "%s", error->message);
+    else
+        findings_add(exam->found, VERDICT_WARNING, "JIT code",
+                     "there is no /tmp/perf-%u.map, so it shows as [jit]; use node "
+                     "--perf-basic-prof, jcmd PID Compiler.perfmap or DOTNET_PerfMapEnabled=1",
+                     from->own_pid);
+}
+
+static void sum_up(const struct exam *exam)
+{
+    if (exam->with_unwind_data)
+        findings_add(exam->found, VERDICT_OK, "unwind data", "%u of %u files have it",
+                     exam->with_unwind_data, exam->file_count);
+    if (exam->with_symbols)
+        findings_add(exam->found, VERDICT_OK, "symbols",
+                     "%u of %u files name all their functions; %u with source lines",
+                     exam->with_symbols, exam->file_count, exam->with_lines);
+}
+
+static void examine_code(struct exam *exam)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    bool has_generated_code = false;
+    bool has_64_bit_code = false;
+
+    for (guint i = 0; i < exam->target->mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(exam->target->mappings, struct mapping, i);
+
+        has_64_bit_code |= mapping->file != NULL;
+        has_generated_code |= !mapping->file && !mapping->is_lost;
+        if (!g_hash_table_add(seen, mapping->file ? (void *)mapping->file : mapping->path))
+            continue;
+        if (mapping->is_lost)
+            findings_add(exam->found, geteuid() ? VERDICT_UNSEEN : VERDICT_WARNING, "symbols",
+                         "%s could not be opened%s", mapping->path,
+                         geteuid() ? "; " ASK_ROOT : ", so its frames will have no names");
+        else if (mapping->file && strcmp(mapping->path, VDSO_PATH) != 0)
+            examine_file(exam, mapping->file);
+    }
+    sum_up(exam);
+    if (!has_64_bit_code)
+        findings_add(exam->found, VERDICT_WARNING, "unwind data",
+                     "it is a 32-bit program, which gets no ops, user stacks or names");
+    else if (has_generated_code)
+        examine_generated_code(exam);
+}
+
+void findings_examine_process(struct findings *found, uint32_t pid,
+                              const struct symbolizer_options *options)
+{
+    g_autoptr(files) cache = files_new();
+    g_autoptr(process) blank = process_new(pid);
+    g_autoptr(process) target = process_snapshot(blank, cache);
+    g_autoptr(debug_finder) finder = debug_finder_new(options);
+    g_autoptr(sandbox) box = sandbox_new();
+    struct exam exam = {found, target, {finder, box, options->skip_dwarf}};
+    g_autofree char *program = text_printable(target ? target->executable : "");
+
+    printf("\nProcess %u%s%s\n", pid, *program ? ": " : "", program);
+    if (target) {
+        examine_ops(&exam, cache);
+        examine_code(&exam);
+    } else if (procfs_live_thread(pid, pid)) {
+        findings_add(found, VERDICT_UNSEEN, "process", "its ops and files are closed to us; %s",
+                     geteuid() ? ASK_ROOT : "grant CAP_SYS_PTRACE");
+    } else {
+        findings_add(found, VERDICT_WARNING, "process",
+                     "it has no memory of its own: it is a kernel thread, or has exited");
+    }
+}
