@@ -230,7 +230,7 @@ def test_frame_pointers_give_the_callers_of_code_that_keeps_them():
 
 def test_frame_pointers_that_are_missing_leave_a_marked_leaf():
     for sample in of_case(record_cases(cases_program("-g"), "fp", "clobber", "plain"), "plain"):
-        assert sample.user[-1] == "f_spin" and sample.incomplete == "no frame pointer"
+        assert own(sample) == ["f_spin"] and sample.incomplete == "no frame pointer"
 
 
 @both_modes

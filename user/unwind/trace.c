@@ -6,6 +6,7 @@
 #define MAX_STEPS 3000
 #define MAX_PENDING 128
 #define MAX_EXTENT 128
+#define NEAR_JUMP 8192
 #define WINDOW 512
 #define CALL_ALIGNMENT 16
 
@@ -25,7 +26,7 @@ struct path {
     struct value sp, fp;
     struct value pushed_fp, fp_pushed_at; /* of the outermost push since the start */
     struct value sp_at_call;
-    bool has_called;
+    bool has_called, is_suspect;
     bool pops_saved; /* it restores other registers, as compiled code does */
 };
 
@@ -39,7 +40,7 @@ struct tracer {
     size_t pending_count;
     struct trace trace;
     bool lost_sight, lost_fp;
-    bool is_sure; /* of a path that has passed no call */
+    bool is_sure; /* some path that is not suspect has returned */
 };
 
 static bool is(struct value value, struct value other)
@@ -82,7 +83,7 @@ static void conclude(struct tracer *t, const struct path *path, struct unwind_ru
 {
     struct trace *trace = &t->trace;
 
-    t->is_sure |= !path->has_called;
+    t->is_sure |= !path->is_suspect;
     /* A function with a frame pointer may well leave by either register. */
     if (trace->result == TRACE_NEVER_RETURNS)
         *trace = (struct trace){TRACE_FOUND, rule};
@@ -145,8 +146,11 @@ static void fork_path(struct tracer *t, const struct path *path, int64_t distanc
         t->lost_sight = true;
         return;
     }
-    t->pending[t->pending_count] = *path;
-    t->pending[t->pending_count++].vaddr += (uint64_t)distance;
+    struct path *taken = &t->pending[t->pending_count++];
+    *taken = *path;
+    taken->vaddr += (uint64_t)distance;
+    /* Cold parts of functions lie together, far off, and some end in a call that never returns. */
+    taken->is_suspect |= path->has_called && ABS(distance) > NEAR_JUMP;
 }
 
 /* False at the end of the path. */
@@ -238,7 +242,7 @@ struct trace trace_to_return(const elf_file *file, uint64_t vaddr, bool follows_
     if (t.trace.result == TRACE_NEVER_RETURNS && (t.lost_fp || t.lost_sight))
         t.trace.result = t.lost_fp ? TRACE_UNTRUSTED : TRACE_INCONCLUSIVE;
     /* The one return that was in reach may be another function's. */
-    if (t.trace.result == TRACE_FOUND && !t.is_sure && g_hash_table_size(seen) > MAX_STEPS)
+    if (t.trace.result == TRACE_FOUND && !t.is_sure && t.lost_sight)
         t.trace.result = TRACE_INCONCLUSIVE;
     t.trace.extent = measure_extent(&t, vaddr);
     return t.trace;
