@@ -87,7 +87,7 @@ static int run(int argc, char **argv, GError **error)
 {
     g_autoptr(push_flags) pushing = push_flags_new(PUSH_RECORDING);
     g_autoptr(sampling) flags = sampling_new();
-    g_autoptr(symbol_flags) naming = symbol_flags_new();
+    g_autoptr(symbol_flags) symbols = symbol_flags_new();
     g_autoptr(pusher) sender = NULL;
     g_autoptr(GPtrArray) paths = NULL;
     g_autoptr(GArray) outputs = NULL;
@@ -112,12 +112,12 @@ static int run(int argc, char **argv, GError **error)
     };
     struct cli_syntax syntax = {introduction,
                                 (const struct cli_option *[]){sampling_options(flags), own,
-                                                              symbol_flags_options(naming),
+                                                              symbol_flags_options(symbols),
                                                               push_options(pushing), NULL},
                                 true};
     int operand = cli_parse(argc, argv, &syntax, error);
 
-    if (operand < 0 || !(finish.symbols = symbol_flags_resolve(naming, error)) ||
+    if (operand < 0 || !(finish.symbols = symbol_flags_resolve(symbols, error)) ||
         !push_flags_open(pushing, &sender, error))
         return 1;
     finish.sender = sender;
