@@ -1,10 +1,8 @@
 """Profiles with known weights for the flame graph's tests, and a reader of its SVG."""
 import dataclasses
-import re
 from xml.etree import ElementTree
 
-import harness  # noqa: F401 (puts the generated module on the path)
-import pprof_pb2
+from made_profiles import Builder
 
 MS = 1_000_000
 SVG = "{http://www.w3.org/2000/svg}"
@@ -18,43 +16,21 @@ def printable(name):
 
 
 def write_profile(path, samples, kind=("cpu", "nanoseconds"), comments=(), program="/bin/app"):
-    """
-    A sample is (frames, value, labels), outermost frame first. A tuple of names is a function and
-    those inlined in it. Frames that start with "sys_" are the kernel's.
-    """
-    out = pprof_pb2.Profile()
-    strings, locations = {"": 0}, {}
-
-    def text(string):
-        return strings.setdefault(string, len(strings))
-
-    def location(frame):
-        if frame not in locations:
-            names = frame if isinstance(frame, tuple) else (frame,)
-            locations[frame] = len(locations) + 1
-            added = out.location.add(id=len(locations), mapping_id=1 + names[0].startswith("sys_"))
-            for name in reversed(names):
-                function = out.function.add(id=len(out.function) + 1, name=text(name))
-                added.line.add(function_id=function.id)
-        return locations[frame]
-
-    out.sample_type.add(type=text(kind[0]), unit=text(kind[1]))
-    out.mapping.add(id=1, filename=text(program))
-    out.mapping.add(id=2, filename=text("[kernel.kallsyms]"))
-    out.comment.extend(map(text, comments))
+    """A sample is (frames, value, labels). Frames that start with "sys_" are the kernel's."""
+    made = Builder([kind], period=0)
+    made.raw.mapping.add(id=1, filename=made.string(program))
+    made.raw.mapping.add(id=2, filename=made.string("[kernel.kallsyms]"))
+    for comment in comments:
+        made.comment(comment)
     for frames, value, labels in samples:
-        sample = out.sample.add(location_id=map(location, reversed(frames)), value=[value])
-        for key, label in labels.items():
-            sample.label.add(key=text(key), str=text(label))
-    out.string_table.extend(string.encode() for string in strings)
-    path.write_bytes(out.SerializeToString())
-    return path
+        made.add(frames, [value], **labels)
+    for frame, location in zip(made.locations, made.raw.location):
+        location.mapping_id = 2 if str(frame).startswith("sys_") else 1
+    return made.save(path)
 
 
 def ops(*names, sites=None, **labels):
-    path = ";".join(re.sub(r"([;\\])", r"\\\1", name) for name in names)
-    return {"op": names[-1], "op_path": path, **({"opscope.sites": sites} if sites else {}),
-            **labels}
+    return {"ops": names, **({"opscope.sites": sites} if sites else {}), **labels}
 
 
 # 1 s in all, and no two siblings of one width.

@@ -5,7 +5,8 @@ import pytest
 
 from drawings import (HOSTILE, MS, PLANNER, SVG, WALL, Picture, hostile_profile, ops, printable,
                       write_profile)
-from harness import OPSCOPE, ROOT, opscope, run
+from harness import OPSCOPE, opscope, run
+from test_read_pprof import CORPUS
 
 
 def picture(*arguments, **options):
@@ -166,9 +167,9 @@ def test_a_comparison_is_red_where_time_grew_and_blue_where_it_shrank(tmp_path):
 
 
 def test_other_peoples_profiles_are_drawn():
-    found = list((ROOT.parent / "shared/data/pprof").glob("*.pb.gz"))
+    found = list(CORPUS.glob("*.pb.gz"))
     if not found:
-        pytest.skip("../shared/data/pprof is not there")
+        pytest.skip(f"{CORPUS} is not there")
     for path in found:
         drawn = picture(path)
         assert drawn["all"].figures.endswith("100.0%") and len(drawn.boxes) > 2, path

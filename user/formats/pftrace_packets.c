@@ -4,6 +4,8 @@
 #include "perfetto.pb-c.h"
 #include "profile/ops.h"
 
+#include <string.h>
+
 #define BUFFER_SIZE (256 * 1024)
 #define SEQUENCE 1
 #define UNMAPPED "[no file]" /* holds op frames, and marks such as [incomplete: ...] */
@@ -94,7 +96,7 @@ static Perfetto__InternedString interned_string(uint64_t iid, const char *text)
     Perfetto__InternedString string = PERFETTO__INTERNED_STRING__INIT;
 
     string.iid = iid;
-    string.str = (char *)text;
+    string.str = (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
     return string;
 }
 
@@ -147,14 +149,24 @@ static uint64_t mapping_iid(uint32_t mapping)
     return mapping == NO_MAPPING ? 1 : (uint64_t)mapping + 2;
 }
 
+/* In place. Perfetto takes a build id as the bytes themselves. */
+static void decode_hex(ProtobufCBinaryData *text)
+{
+    text->len /= 2;
+    for (size_t i = 0; i < text->len; i++)
+        text->data[i] = (uint8_t)(16 * g_ascii_xdigit_value((char)text->data[2 * i]) +
+                                  g_ascii_xdigit_value((char)text->data[2 * i + 1]));
+}
+
 static void emit_mapping(packets *out, uint64_t iid, const struct profile_mapping *from)
 {
     const char *file = from->filename ? profile_string(out->p, from->filename) : UNMAPPED;
     Perfetto__InternedString path = interned_string(iid, file + (*file == '/'));
-    Perfetto__InternedString build_id =
-        interned_string(iid, profile_string(out->p, from->build_id));
+    g_autofree char *hex = g_strdup(profile_string(out->p, from->build_id));
+    Perfetto__InternedString build_id = interned_string(iid, hex);
     Perfetto__Mapping mapping = PERFETTO__MAPPING__INIT;
 
+    decode_hex(&build_id.str);
     mapping.iid = iid;
     mapping.start = from->start;
     mapping.end = from->limit;

@@ -1,0 +1,1 @@
+test-programs: $(BUILD)/gen/perfetto_pb2.py
