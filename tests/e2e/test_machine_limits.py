@@ -7,6 +7,7 @@ import pytest
 
 import harness
 from harness import running, workload
+from profiles import Profile
 from targets import (actor, assert_shares, assert_within_verifier_budget, assert_worked,
                      attached, await_ready, finish, plugin, release, stopped)
 
@@ -32,6 +33,27 @@ def test_a_machine_that_cannot_record_gets_one_line(public, wrapper, cause, reme
     [message] = result.stderr.splitlines()
     assert result.returncode == 1 and cause in message and remedy in message
     assert os.listdir(public) == ["opscope"]
+
+
+NEEDED = ["bpf", "perfmon", "checkpoint_restore", "sys_ptrace", "dac_read_search"]
+
+
+@pytest.mark.parametrize("withheld", [None, *NEEDED])
+def test_five_capabilities_will_do_and_a_missing_one_is_named(public, withheld):
+    paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    granted = ",".join(f"+{name}" for name in NEEDED if name != withheld)
+    with running(actor("alpha"), "ready", "work", 99999) as target:
+        result = harness.run(
+            "setpriv", "--reuid=65534", f"--inh-caps={granted}", f"--ambient-caps={granted}",
+            public / "opscope", "record", "-p", target.pid, "-d", "0.3", "-o", public / "out.pb.gz",
+            check=False)
+    if withheld:
+        [message] = result.stderr.splitlines()
+        assert result.returncode == 1 and f"CAP_{withheld.upper()}" in message
+    elif paranoia <= 2 or result.returncode == 0:
+        assert_worked(Profile(public / "out.pb.gz"), "alpha", least=1)
+    else:
+        assert "perf_event_paranoid is" in result.stderr
 
 
 def read_fdinfo(pid):

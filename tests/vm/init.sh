@@ -9,7 +9,6 @@ mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mount -t tmpfs tmpfs /tmp
-insmod /overlay.ko
 
 exec 3<>/dev/ttyS1
 stty raw -echo <&3

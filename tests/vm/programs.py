@@ -1,4 +1,6 @@
 """What the guests have in /bin besides busybox. Run by itself, it builds them."""
+import shutil
+
 from harness import OPSCOPE, workload
 from targets import actor, plugin
 
@@ -13,6 +15,8 @@ def programs():
         "one.so": plugin("one"),
         "two.so": plugin("two"),
         "in-kernel": workload("target_in_kernel.c"),
+        "private-service": workload("private_service.c"),
+        "util-setpriv": shutil.which("setpriv"),  # busybox's cannot change the user
     }
 
 

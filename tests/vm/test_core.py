@@ -6,7 +6,7 @@ from targets import assert_shares, assert_within_verifier_budget, assert_worked
 
 def test_the_programs_load_within_a_quarter_of_the_verifiers_budget(guest):
     result = guest.run("""
-        start_recording idle -p $$
+        start_recording idle --wall --cgroup none
         cat /proc/$loader/fdinfo/* || true
         stop_recording
     """)
@@ -72,6 +72,7 @@ def test_libraries_that_take_turns_at_one_address_keep_their_names(guest):
 def test_a_container_on_overlayfs_is_profiled_from_outside_and_inside(guest):
     """Kernels differ in which device and inode they report for a file of an overlay."""
     result = guest.run("""
+        insmod /overlay.ko
         mkdir -p /tmp/box/upper /tmp/box/work /tmp/box/root
         mount -t overlay -o lowerdir=/bin,upperdir=/tmp/box/upper,workdir=/tmp/box/work,xino=on \\
             overlay /tmp/box/root
@@ -100,3 +101,27 @@ def test_a_cgroup_is_followed_across_restarts(guest):
     assert_worked(profile, "alpha")
     assert_worked(profile, "beta")
     assert "shares" not in profile.by("thread_name")
+
+
+def test_wall_time_has_threads_that_run_wake_and_sleep_throughout(guest):
+    profile = guest.run("""
+        start_target alpha ready wait
+        sleeper=$target
+        exec 6>&4
+        start_target beta ready wait work 100 ready wait
+        start_recording out --wall -p $sleeper,$target
+        release_target
+        await_target
+        stop_recording
+    """).profile("out")
+    assert profile.facts("samples")["lost"] == 0
+    assert_worked(profile, "beta")
+    states = profile.by(lambda s: (s.labels["thread_name"], s.labels["state"]), value="wall")
+    assert {state for name, state in states if name == "alpha"} == {"sleeping"}
+    assert states["beta", "running"] > 0 and states["beta", "sleeping"] > 0
+    for name in ("alpha", "beta"):
+        assert profile.by("thread_name", value="wall")[name] == \
+            pytest.approx(profile.raw.duration_nanos, rel=0.02)
+    for sample in profile.samples:
+        if sample.labels["thread_name"] == "alpha":
+            assert sample.has("_start", "main", "pipe_read") and not sample.incomplete

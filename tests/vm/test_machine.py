@@ -61,15 +61,18 @@ def test_a_cpu_that_goes_and_returns_during_a_recording_is_sampled_again(guest):
 
 def test_a_module_and_a_bpf_program_have_their_names(guest):
     profile = guest.run("""
+        rmmod overlay || true
+        start_recording out -p $$
+        insmod /overlay.ko
         mkdir -p /tmp/empty /tmp/merged
         mount -t overlay -o lowerdir=/bin:/tmp/empty overlay /tmp/merged
-        start_recording out -p $$
         in-kernel stat 50000 /tmp/merged/alpha
         start_target in-kernel bpf 300
         stop_recording
         umount /tmp/merged
     """).profile("out")
-    assert profile.total(lambda s: s.has("main", "call_kernel", "ovl_getattr")) > 10
+    assert profile.total(lambda s: s.has("main", "call_kernel", "ovl_getattr")
+                         and "[kernel:overlay]" in s.files) > 10
     assert profile.total(lambda s: s.has("main", "call_kernel")
                          and any(frame.endswith("_countdown") for frame in s.kernel)) > 10
 
@@ -100,6 +103,17 @@ def test_a_throttled_timer_reports_the_rate_that_it_achieved(guest):
     assert achieved < 800
     assert f"achieved {achieved:.0f} of 2000 Hz" in result.stderr
     assert "perf_event_max_sample_rate" in result.stderr
+
+
+def test_a_paranoia_that_overrides_capabilities_is_explained(guest):
+    result = guest.run("""
+        caps=+bpf,+perfmon,+checkpoint_restore
+        sysctl -w kernel.perf_event_paranoid=3
+        util-setpriv --reuid=65534 --inh-caps=$caps --ambient-caps=$caps \\
+            opscope record -o /dev/null -- true
+    """, check=False)
+    [message] = result.stderr.splitlines()
+    assert result.status == 1 and "perf_event_paranoid is 3" in message and "to 2" in message
 
 
 def test_lockdown_for_integrity_is_no_obstacle_and_for_confidentiality_is_explained(guest):

@@ -1,10 +1,12 @@
 #include "capture/preflight.h"
 
 #include "base/error.h"
+#include "base/fd.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -29,18 +31,35 @@ static bool may_load_bpf(void)
            (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
 }
 
+/* Of those that any recording needs; CAP_SYS_ADMIN stands for them all. */
+static GString *list_missing(void)
+{
+    static const struct {
+        unsigned number;
+        const char *name;
+    } needed[] = {{CAP_BPF, "CAP_BPF"},
+                  {CAP_PERFMON, "CAP_PERFMON"},
+                  {CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE"}};
+    GString *missing = g_string_new(NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
+        if (!has_capability(CAP_SYS_ADMIN) && !has_capability(needed[i].number))
+            g_string_append_printf(missing, "%s%s", missing->len ? ", " : "", needed[i].name);
+    return missing;
+}
+
 bool preflight_privileges(GError **error)
 {
+    g_autoptr(GString) missing = list_missing();
     struct stat namespace;
-    bool is_allowed =
-        may_load_bpf() && (has_capability(CAP_SYS_ADMIN) || has_capability(CAP_CHECKPOINT_RESTORE));
 
-    if (!is_allowed && geteuid() != 0)
+    if (missing->len && geteuid() != 0 && !has_capability(CAP_BPF) && !has_capability(CAP_PERFMON))
         return fail(error, "recording needs root, to load BPF programs; run it with sudo");
-    if (!is_allowed)
+    if (missing->len)
         return fail(error,
-                    "root lacks the capabilities to record here; grant CAP_BPF, CAP_PERFMON, "
-                    "CAP_CHECKPOINT_RESTORE and CAP_SYS_PTRACE, or run a privileged container");
+                    "opscope lacks the capabilities to record; grant %s, and for other users' "
+                    "processes CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, or run it as full root",
+                    missing->str);
     if (stat("/proc/self/ns/user", &namespace) == 0 && namespace.st_ino != INITIAL_USER_NAMESPACE)
         return fail(error,
                     "root of a user namespace cannot load BPF programs; record from the host");
@@ -113,8 +132,27 @@ bool preflight_procfs(GError **error)
                 "/proc is missing, or is another PID namespace's; run: mount -t proc proc /proc");
 }
 
+/* Levels above 2 are Debian's and Ubuntu's own, and only some of their kernels heed CAP_PERFMON. */
+bool preflight_timers(GError **error)
+{
+    struct perf_event_attr timer = {
+        .type = PERF_TYPE_SOFTWARE, .size = sizeof timer, .disabled = 1};
+    g_auto(owned_fd) fd =
+        (int)syscall(SYS_perf_event_open, &timer, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    bool is_refused = fd < 0 && errno == EACCES && has_capability(CAP_PERFMON);
+    g_autofree char *level = NULL;
+
+    return !is_refused ||
+           !g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &level, NULL, NULL) ||
+           strtol(level, NULL, 10) <= 2 ||
+           fail(error,
+                "kernel.perf_event_paranoid is %s, at which this kernel ignores CAP_PERFMON; set "
+                "it to 2, or grant CAP_SYS_ADMIN",
+                g_strchomp(level));
+}
+
 bool preflight_all(GError **error)
 {
     return preflight_privileges(error) && preflight_kernel_version(error) && preflight_btf(error) &&
-           preflight_lockdown(error) && preflight_procfs(error);
+           preflight_lockdown(error) && preflight_procfs(error) && preflight_timers(error);
 }

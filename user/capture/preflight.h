@@ -13,6 +13,8 @@ bool preflight_btf(GError **error);
 bool preflight_lockdown(GError **error);
 /* That /proc numbers processes as our PID namespace does. */
 bool preflight_procfs(GError **error);
+/* That kernel.perf_event_paranoid lets our capabilities count. */
+bool preflight_timers(GError **error);
 
 /* All of the above, up to the first failure. */
 bool preflight_all(GError **error);

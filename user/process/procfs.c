@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -181,6 +182,15 @@ origin *procfs_origin(uint32_t pid, uint32_t tid)
     fields.own_pid = fields.own_pid ? fields.own_pid : pid;
     fields.root_fd = procfs_open_root(tid);
     return fields.root_fd < 0 ? NULL : origin_new(&fields);
+}
+
+bool procfs_may_open_mapped(uint32_t pid)
+{
+    uint32_t tid = procfs_live_thread(pid, pid);
+    g_auto(owned_fd) folder = open_file(tid, "map_files", O_RDONLY | O_DIRECTORY);
+    g_auto(owned_fd) root = folder < 0 ? -1 : procfs_open_root(tid);
+
+    return root >= 0 || (errno != EACCES && errno != EPERM);
 }
 
 int procfs_open_mapped(uint32_t tid, uint64_t start, uint64_t end)

@@ -44,6 +44,9 @@ int procfs_open_root(uint32_t tid);
 /* NULL if the thread is gone. */
 origin *procfs_origin(uint32_t pid, uint32_t tid);
 
+/* False only if it is permission that is lacking. */
+bool procfs_may_open_mapped(uint32_t pid);
+
 /* The file behind a whole mapping, also if deleted or in another mount namespace; or -1. */
 int procfs_open_mapped(uint32_t tid, uint64_t start, uint64_t end);
 

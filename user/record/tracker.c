@@ -164,10 +164,15 @@ bool tracker_attach(tracker *all, uint32_t pid, bool dormant, GError **error)
     target->needs_snapshot = !dormant;
     if (!capture_add_target(all->source, pid, &view))
         return fail(error, "cannot follow process %u: there are too many", pid);
+    if (!dormant && !procfs_may_open_mapped(pid))
+        return fail(error,
+                    "the files and ops of process %u may not be read; grant CAP_SYS_PTRACE and "
+                    "CAP_DAC_READ_SEARCH, or run as full root",
+                    pid);
     if (!dormant && !take_snapshot(all, target, now))
         return fail(error,
-                    "cannot read the memory map of process %u; it has exited, is a kernel thread, "
-                    "or needs CAP_SYS_PTRACE",
+                    "process %u has no memory map: it has exited or is a kernel thread; check it "
+                    "with ps",
                     pid);
     bring_up_to_date(all, target, now);
     return true;
