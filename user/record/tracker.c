@@ -343,7 +343,7 @@ void tracker_find_copies(tracker *all, bool read_maps)
     g_hash_table_iter_init(&each, all->processes);
     while (g_hash_table_iter_next(&each, NULL, (void **)&target))
         if (!target->exited_at && (read_maps || !target->needs_snapshot))
-            bring_up_to_date(all, target, false);
+            bring_up_to_date(all, target, kernel_now());
 }
 
 void tracker_prune(tracker *all, int64_t now)
