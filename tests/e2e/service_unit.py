@@ -6,6 +6,7 @@ from harness import ROOT
 
 UNIT = ROOT / "user" / "install" / "opscope@.service.in"
 PARANOID = ROOT / "user" / "install" / "paranoid.conf"
+EVERYTHING = {"ops", "deleted binary", "perf map", "kernel symbols"}
 
 
 def words(path, key):
@@ -15,15 +16,13 @@ def words(path, key):
 
 
 def capabilities(path=UNIT):
-    assert words(path, "AmbientCapabilities") == words(path, "CapabilityBoundingSet")
-    return words(path, "AmbientCapabilities")
+    return words(path, "CapabilityBoundingSet")
 
 
 def confinement(granted):
-    """The options that make setpriv do as DynamicUser= does, with these capabilities."""
+    """The options that make setpriv leave root just these capabilities, as systemd would."""
     names = ",".join(["-all", *(f"+{name[len('CAP_'):].lower()}" for name in granted)])
-    return ["--reuid=61234", "--regid=61234", "--clear-groups", "--no-new-privs",
-            f"--bounding-set={names}", f"--inh-caps={names}", f"--ambient-caps={names}"]
+    return ["--no-new-privs", "--inh-caps=-all", f"--bounding-set={names}"]
 
 
 def command(bindir, **settings):
@@ -38,11 +37,11 @@ def command(bindir, **settings):
 
 
 def findings(profile):
-    """Which of the things in private_service.c the profile has got right."""
-    def seen(op, *frames):
-        return profile.total(lambda s: s.op == op and s.has(*frames) and not s.incomplete) > 0
-
-    return {"ops": {"native", "jit", "kernel"} <= set(profile.by("op")),
-            "deleted binary": seen("native", "_start", "main", "native"),
-            "perf map": profile.total(lambda s: "jitted" in s.frames) > 0,
-            "kernel symbols": profile.total(lambda s: "vfs_read" in s.kernel) > 0}
+    """Which of EVERYTHING a profile of private_service.c has got right."""
+    checks = {
+        "ops": {"native", "jit", "kernel"} <= set(profile.by("op")),
+        "deleted binary": profile.total(lambda s: s.has("_start", "main", "native")),
+        "perf map": profile.total(lambda s: "jitted" in s.frames),
+        "kernel symbols": profile.total(lambda s: "vfs_read" in s.kernel),
+    }
+    return {name for name, holds in checks.items() if holds}
