@@ -23,18 +23,16 @@ struct rule {
     opscope_id op;
 };
 
-static inline __attribute__((always_inline)) uint64_t search(uint64_t plan, int steps)
-{
-    for (int i = 0; i < steps; i++)
-        plan = (plan ^ plan >> 29) * 0x9e3779b97f4a7c15U;
-    return plan;
-}
+/* Busy work. As a function, even inlined, it would have all the self time. */
+#define SEARCH(plan, steps)                                                                        \
+    for (int step = 0; step < (steps); step++)                                                     \
+    (plan) = ((plan) ^ (plan) >> 29) * 0x9e3779b97f4a7c15U
 
 /* A rule that searches for `steps` and comes up with that many alternatives. */
 #define RULE(name, steps, alternatives)                                                            \
     static NOINLINE int name(uint64_t *plan)                                                       \
     {                                                                                              \
-        *plan = search(*plan, steps);                                                              \
+        SEARCH(*plan, steps);                                                                      \
         return alternatives;                                                                       \
     }
 
@@ -48,7 +46,8 @@ RULE(push_filter, 7500, 0)
 
 static NOINLINE uint64_t cost_plan(uint64_t plan)
 {
-    return search(plan, STEPS_TO_COST_A_PLAN);
+    SEARCH(plan, STEPS_TO_COST_A_PLAN);
+    return plan;
 }
 
 static NOINLINE void on_match(const struct rule *rule, uint64_t *plan)

@@ -165,6 +165,14 @@ def test_one_recording_goes_to_files_links_fifos_and_standard_output(tmp_path):
     assert stat.S_ISCHR(os.stat("/dev/null").st_mode) and b"text\n" in result.stderr
 
 
+def test_a_fifo_that_nobody_reads_can_be_given_up(server, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    with recording("-p", server.pid, "-o", tmp_path / "fifo") as loader:
+        wait_until(lambda: loader.terminate() or loader.poll() is not None)
+        assert loader.returncode == 1
+        assert re.search("still writing.*\n.*gave up", loader.stderr.read())
+
+
 @pytest.mark.parametrize("output", ["folder/out.pb.gz", "/dev/full"])
 def test_a_failed_last_write_is_saved_elsewhere(server, tmp_path, output):
     (tmp_path / "folder").mkdir()

@@ -226,16 +226,13 @@ static FRAME void plugin(void)
 
 int main(int argc, char **argv)
 {
-#define CASE(name)                                                                                 \
-    if (strcmp(argv[1], #name) == 0)                                                               \
-        return name(), 0;
+#define CASE(name) (strcmp(argv[1], #name) == 0 && (name(), 1))
     argument = argv[2];
     number = (int)number_argument(argc, argv, 2, 0);
-    CASE(plain)
-    CASE(labels) CASE(pool) CASE(jump) CASE(signals) CASE(names) CASE(nest) CASE(leak)
-        CASE(overflow) CASE(plugin)
 #ifndef SHARED
-            CASE(scribble_slot) CASE(scribble_registry) CASE(future)
+    if (CASE(scribble_slot) || CASE(scribble_registry) || CASE(future))
+        return 0;
 #endif
-                return 2;
+    return !(CASE(plain) || CASE(labels) || CASE(pool) || CASE(jump) || CASE(signals) ||
+             CASE(names) || CASE(nest) || CASE(leak) || CASE(overflow) || CASE(plugin));
 }

@@ -25,6 +25,7 @@ struct finisher {
     GThreadPool *thread;
     symbolizer *names;
     struct rotation *rotations; /* for each output */
+    int backlog;
     unsigned failures;
     GError *failure; /* the one that has not been shown yet */
 };
@@ -143,6 +144,7 @@ static void finish(void *data, void *context)
     profile_free(p);
     timeline_free(stretch->moments);
     malloc_trim(0); /* or a long recording would keep the peak of its largest stretch */
+    g_atomic_int_add(&work->backlog, -1);
 }
 
 finisher *finisher_new(const struct finisher_options *options)
@@ -168,15 +170,16 @@ void finisher_free(finisher *work)
     g_free(work);
 }
 
-bool finisher_is_behind(finisher *work)
+int finisher_backlog(finisher *work)
 {
-    return g_thread_pool_unprocessed(work->thread) > 0;
+    return g_atomic_int_get(&work->backlog);
 }
 
 void finisher_add(finisher *work, tally *sum, timeline *moments, bool saw_library)
 {
     struct stretch stretch = {sum, moments, saw_library};
 
+    g_atomic_int_inc(&work->backlog);
     g_thread_pool_push(work->thread, g_memdup2(&stretch, sizeof stretch), NULL);
 }
 

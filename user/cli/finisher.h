@@ -24,8 +24,8 @@ struct finisher_options {
 finisher *finisher_new(const struct finisher_options *options);
 void finisher_free(finisher *work);
 
-/* Whether it has yet to start on the last stretch that it was given. */
-bool finisher_is_behind(finisher *work);
+/* How many stretches it has yet to finish. */
+int finisher_backlog(finisher *work);
 
 /* Takes over the tally, and the timeline, which may be NULL. */
 void finisher_add(finisher *work, tally *sum, timeline *moments, bool saw_library);

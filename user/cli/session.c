@@ -87,7 +87,7 @@ static void sample(struct session *s)
             next_progress = now + PROGRESS_INTERVAL;
         }
         /* While the last stretch waits to be written, this one grows: memory stays bounded. */
-        if (now >= next_cut && !finisher_is_behind(s->finisher))
+        if (now >= next_cut && finisher_backlog(s->finisher) <= 1)
             cut(s);
         while (now >= next_cut)
             next_cut += s->interval;
@@ -111,6 +111,25 @@ static bool wait_out_delay(const struct session *s, GError **error)
            fail(error, "nothing was recorded: it ended during the delay; shorten --delay");
 }
 
+/* An impatient Ctrl-C must not cost the profile, but a FIFO that nobody reads must not trap us. */
+static void await_finisher(const struct session *s)
+{
+    struct pollfd signals = {s->signals, POLLIN, 0};
+    int64_t warned_at = 0;
+
+    while (finisher_backlog(s->finisher) > 0) {
+        if (poll(&signals, 1, 2) <= 0 || !take_signal(s))
+            continue;
+        if (!warned_at) {
+            cli_note("still writing the profile; to give it up, wait a second and interrupt again");
+            warned_at = kernel_now();
+        } else if (kernel_now() - warned_at > SECOND) {
+            cli_note("gave up on the profile");
+            _exit(ERROR_FAILED);
+        }
+    }
+}
+
 bool session_run(struct session *s, GError **error)
 {
     if (s->wants_timeline && !(s->moments = timeline_new(error)))
@@ -130,6 +149,7 @@ bool session_run(struct session *s, GError **error)
     g_clear_pointer(&s->recorder, recorder_free);
     cli_progress("Naming the frames...");
     finisher_add(s->finisher, last, g_steal_pointer(&s->moments), saw_library);
+    await_finisher(s);
     return finisher_wait(s->finisher, error);
 }
 
