@@ -49,6 +49,9 @@ _/etc/opscope/NAME.conf_.
 
 # ENVIRONMENT
 
+*DEBUGINFOD_URLS*
+	Servers to fetch debug files from, as with *--debuginfod*.
+
 *OPSCOPE_PUSH_USER*, *OPSCOPE_PUSH_PASSWORD*
 	Basic authentication for a Pyroscope server.
 

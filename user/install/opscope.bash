@@ -24,9 +24,11 @@ _opscope_value() {
     *' --unwind '*) _opscope_offer -W 'tables copy fp' ;;
     *' --op-frames '*) _opscope_offer -W 'root site none' ;;
     *' --sample '*) _opscope_offer -W 'samples cpu wall' ;;
+    *' --show '*) _opscope_offer -W 'cpu waiting both' ;;
     *' --by '*) _opscope_offer -W 'op thread_name state pid tid' ;;
     'record --format '*) _opscope_offer -W 'pb.gz pprof pb folded html svg pftrace' ;;
-    *' --format '*) _opscope_offer -W 'pb.gz pprof pb folded html svg' ;;
+    'convert --format '*) _opscope_offer -W 'pb.gz pprof pb folded html svg' ;;
+    *' --format '*) _opscope_offer -W 'html svg' ;;
     *' --cgroup '*)
         current=${current:-/sys/fs/cgroup/}
         _opscope_files -d
@@ -36,7 +38,7 @@ _opscope_value() {
         _opscope_offer -W "${pids[*]#/proc/}"
         ;;
     *DIR*) _opscope_files -d ;;
-    *FILE* | *PATH* | *OUT*) _opscope_files ;;
+    *FILE* | *PATH*) _opscope_files ;;
     esac
 }
 
