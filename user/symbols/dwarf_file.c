@@ -7,6 +7,7 @@
 #include <string.h>
 #include <zstd.h>
 
+#define MAX_SECTION_SIZE ((uint64_t)16 << 30)
 #define COMPRESSED_BY_ZSTD 2
 #define GNU_HEADER_SIZE 12 /* of a .zdebug section: "ZLIB", then a big-endian size */
 
@@ -53,8 +54,8 @@ static void unpack_zstd(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *he
     header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 }
 
-/* False if the sections would unpack to too much. */
-static bool prepare_sections(struct dwarf_file *file, Elf *elf)
+/* Returns what is wrong with them, or NULL. */
+static const char *prepare_sections(struct dwarf_file *file, Elf *elf)
 {
     uint64_t room = ELF_MAX_LOAD;
     GElf_Shdr header;
@@ -68,8 +69,10 @@ static bool prepare_sections(struct dwarf_file *file, Elf *elf)
             continue;
         if (is_needed(name)) {
             uint64_t size = unpacked_size(section, &header, name);
+            if (header.sh_size > MAX_SECTION_SIZE)
+                return "a section is larger than 16 GiB";
             if (size > room)
-                return false;
+                return "it unpacks to more than 1 GiB";
             room -= size;
             unpack_zstd(file, section, &header);
         } else {
@@ -77,18 +80,17 @@ static bool prepare_sections(struct dwarf_file *file, Elf *elf)
         }
         gelf_update_shdr(section, &header);
     }
-    return true;
+    return NULL;
 }
 
 /* Returns what went wrong, or NULL. */
 static const char *begin(struct dwarf_file *file, size_t which, int fd)
 {
     Elf *elf = file->elf[which] = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    const char *problem = elf ? prepare_sections(file, elf) : elf_errmsg(-1);
 
-    if (!elf)
-        return elf_errmsg(-1);
-    if (!prepare_sections(file, elf))
-        return "it unpacks to more than 1 GiB";
+    if (problem)
+        return problem;
     file->dwarf[which] = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     return file->dwarf[which] ? NULL : dwarf_errmsg(-1);
 }
@@ -103,8 +105,9 @@ static void index_units(struct dwarf_file *file)
     for (Dwarf_Off at = 0, next;
          dwarf_nextcu(dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0; at = next) {
         Dwarf_Addr base, start, end;
+        /* libdw cannot get past a damaged unit, and a hole in a sparse file is billions of them. */
         if (!dwarf_offdie(dwarf, at + header_size, &unit))
-            continue;
+            break;
         for (ptrdiff_t more = 0; (more = dwarf_ranges(&unit, more, &base, &start, &end)) > 0;) {
             if (file->range_count == room)
                 file->ranges = g_renew(struct unit_range, file->ranges, room = 2 * room + 64);

@@ -9,6 +9,8 @@
 
 /* Smaller sections are copied whatever they hold. */
 #define SMALL_SECTION 65536
+/* Memory comes in these, so each section may take one more than its size says. */
+#define PAGE_SIZE 4096
 
 struct snapshot {
     elf_file *file;
@@ -46,7 +48,7 @@ static uint64_t wanted_size(const sections *parts, bool with_dwarf)
     uint64_t size = sections_at(parts, 1) ? SMALL_SECTION : sections_file_size(parts);
 
     for (size_t i = 0; (section = sections_at(parts, i)); i++)
-        size += sizeof *section +
+        size += PAGE_SIZE +
                 (is_wanted(parts, section, with_dwarf) ? MIN(section->sh_size, UINT32_MAX) : 0);
     return size;
 }

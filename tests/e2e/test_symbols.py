@@ -1,0 +1,208 @@
+"""Names, source lines and inlined functions, from all that a program itself can hold."""
+import lzma
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from binaries import (add_section, assert_lines, assert_mostly, assert_nameless, assert_names_only,
+                      drop_section_headers, functions, inlined, source_stacks)
+from harness import (BUILD, ENV, OPSCOPE, WORKLOADS, record, recording, run, running, wait_until,
+                     workload)
+from profiles import Profile
+from targets import attached, await_ready, finish, plugin, release
+
+
+@pytest.mark.parametrize("cc, flags", [
+    ("gcc", "-gdwarf-4"), ("gcc", "-gdwarf-5 -gz -no-pie"), ("gcc", "-flto -fuse-ld=mold"),
+    ("gcc", "-gz=zlib-gnu"), ("gcc", "-Wl,--compress-debug-sections=zstd"),
+    ("clang", "-gdwarf-4 -gz"), ("clang", "-gdwarf-5 -ffunction-sections -fuse-ld=lld")])
+def test_dwarf_gives_inlined_frames_and_the_line_of_each_call(tmp_path, cc, flags):
+    profile = record("--", inlined(tmp_path, *flags.split(), cc=cc))
+    assert_lines(profile)
+    assert profile.warnings == []
+    program = profile.raw.mapping[0]
+    assert program.has_functions and program.has_line_numbers and program.has_inline_frames
+
+
+def test_no_dwarf_keeps_the_names(tmp_path):
+    profile = record("--no-dwarf", "--", inlined(tmp_path))
+    assert_names_only(profile)
+    assert not any(line for _, stack in source_stacks(profile) for _, _, line in stack)
+
+
+def test_a_stripped_function_is_one_frame_named_by_its_start(tmp_path):
+    program = inlined(tmp_path)
+    start = re.search(r"^0*(\w+) t holder$", run("nm", program).stdout, re.M)[1]
+    run("strip", program)
+    profile = record("--", program)
+    assert_nameless(profile)
+    assert_mostly(profile, f"named_inlined+0x{start}")
+
+
+def test_minidebuginfo_names_a_stripped_program(tmp_path):
+    program = inlined(tmp_path)
+    run("objcopy", "--only-keep-debug", program, tmp_path / "mini")
+    run("strip", "--strip-debug", tmp_path / "mini")
+    run("strip", program)
+    add_section(program, ".gnu_debugdata", lzma.compress((tmp_path / "mini").read_bytes()))
+    assert_names_only(record("--", program))
+
+
+@pytest.mark.parametrize("style", ["gnu", "sysv"])
+def test_exported_names_are_found_without_section_headers(tmp_path, style):
+    library = shutil.copy(workload("target_plugin.c", "-shared", "-fPIC",
+                                   f"-Wl,--hash-style={style}", library=[]), tmp_path)
+    drop_section_headers(library)
+    profile = record("--", workload("named_library.c"), library, input="\n")
+    assert_mostly(profile, "main", "plugin")
+    assert "inside" not in functions(profile)
+
+
+@pytest.mark.parametrize("cc", ["g++", "clang++"])
+def test_cpp_names_are_short_and_keep_their_mangled_form(cc):
+    profile = record("--", workload("named_mangled.cc", "-g", cc=cc))
+    assert_mostly(profile, "main", "shop::checkout", "shop::total<...>",
+                  "shop::Cart<int>::operator<<", "(anonymous namespace)::Local::inlined", "work")
+    assert functions(profile)["shop::checkout"].startswith("_ZN4shop8checkoutEiRKSt6vector")
+    assert not any(name == system for name, system in functions(profile).items())
+
+
+@pytest.mark.parametrize("flags, generic", [
+    ([], "named_mangled::shop::total"),
+    (["-Csymbol-mangling-version=v0"], "named_mangled::shop::total::<named_mangled::shop::Cart>")])
+def test_rust_names_have_no_hash(tmp_path, flags, generic):
+    run("rustc", "-O", "-g", *flags, "-o", tmp_path / "shop", WORKLOADS / "named_mangled.rs")
+    profile = record("--", tmp_path / "shop")
+    method = "<named_mangled::shop::Cart as named_mangled::shop::Priced>::price"
+    # Which scheme is the default depends on the compiler's version.
+    if not flags and functions(profile)[method].startswith("_R"):
+        generic += "::<named_mangled::shop::Cart>"
+    assert_mostly(profile, "named_mangled::main", generic, method)
+    assert "named_mangled::shop::step" in functions(profile)
+    assert not [name for name in functions(profile) if re.search(r"^_[RZ]|::h[0-9a-f]{16}", name)]
+
+
+@pytest.mark.parametrize("flags", ["", "-s -w"])
+def test_go_programs_are_named_stripped_or_not(tmp_path, flags):
+    run("go", "build", f"-ldflags={flags}", "-o", tmp_path / "shop", WORKLOADS / "named_method.go",
+        env={**ENV, "GOCACHE": str(BUILD / "go-cache"), "CGO_ENABLED": "0"}, timeout=600)
+    profile = record("--", tmp_path / "shop")
+    assert_mostly(profile, "runtime.main", "main.main", "main.(*cart).cold")
+    assert profile.raw.mapping[0].has_line_numbers == (not flags)
+
+
+@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld",
+                                   "-fuse-ld=mold", "-static"])
+def test_plt_stubs_are_named_after_the_function_that_they_call(flags):
+    program = workload("named_calls.c", "-fno-builtin", *flags.split())
+    profile = record("-F", "9973", "--no-dwarf", "--", program, "stubs")
+    own = profile.by(lambda s: s.user[-1], lambda s: s.files[-1] == str(program))
+    stubs = {name for name in own if name.endswith("@plt") and own[name] > 1}
+    assert stubs and stubs <= {"abs@plt", "labs@plt", "strlen@plt"}, own
+    assert not [name for name in own if "+0x" in name]
+    assert own["_init"] + own["[plt]"] <= 2
+
+
+def test_the_vdso_has_names():
+    profile = record("--", workload("named_calls.c"), "clock")
+    assert_mostly(profile, "main", "clock_gettime", "__vdso_clock_gettime")
+
+
+def test_a_bpf_program_that_is_loaded_during_the_recording_is_named():
+    with running(workload("named_bpf.c")) as target, attached("-p", target.pid) as loader:
+        release(target)
+        await_ready(target)
+        profile = finish(loader, interrupt=True)
+    inside = profile.by(lambda s: s.frames[-1], lambda s: s.files[-1] == "[kernel:bpf]")
+    (name, count), = inside.most_common(1)
+    assert re.fullmatch(r"bpf_prog_[0-9a-f]{16}_slow_filter", name) and count > 20
+    assert_mostly(profile, "main", "unix_dgram_sendmsg")
+
+
+def test_a_bpf_program_that_has_gone_takes_no_other_name():
+    with running(workload("named_bpf.c")) as target, attached("-p", target.pid) as loader:
+        release(target, 2)
+        profile = finish(loader)
+    leaves = profile.by(lambda s: s.frames[-1], lambda s: s.has("unix_dgram_sendmsg"))
+    # The kernel frees it a little later.
+    assert re.fullmatch(r"\[kernel\]|bpf_prog_\w+_slow_filter", leaves.most_common(1)[0][0])
+
+
+def test_node_functions_are_named_from_its_perf_map(tmp_path):
+    (tmp_path / "fib.js").write_text("""
+        function fibonacci(n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+        const start = process.cpuUsage();
+        while (process.cpuUsage(start).user < 300000) fibonacci(25);
+        console.log(process.pid);""")
+    profile = record("--", "node", "--perf-basic-prof", "fib.js", cwd=tmp_path)
+    os.unlink(f"/tmp/perf-{profile.stdout.strip()}.map")
+    generated = profile.by(lambda s: s.frames[-1], lambda s: s.files[-1] == "[jit]")
+    assert sum(count for name, count in generated.items() if "fibonacci " in name) > 150
+    assert generated["[jit]"] < 10
+
+
+def test_a_perf_map_in_a_container_outlives_the_container():
+    script = f"mount -t tmpfs none /tmp && exec {workload('named_jit.c')} own"
+    with running("unshare", "--pid", "--fork", "--kill-child", "--mount", "sh", "-c",
+                 script) as container, attached("-p", container.pid) as loader:
+        release(container)
+        assert_mostly(finish(loader), "main", "generated")
+
+
+def test_a_library_that_is_overwritten_in_place_keeps_its_names(tmp_path):
+    library = Path(shutil.copy(plugin("first"), tmp_path))
+    with recording("-o", tmp_path / "out.pb", "--", workload("named_library.c"), library) as loader:
+        await_ready(loader)
+        wait_until(lambda: has_snapshot(loader.pid, b"first"))
+        library.write_bytes(plugin("other").read_bytes())
+        release(loader)
+        assert loader.wait(60) == 0
+    profile = Profile(tmp_path / "out.pb")
+    assert_mostly(profile, "main", "plugin", "first")
+    assert "other" not in functions(profile) and profile.warnings == []
+
+
+@pytest.mark.parametrize("is_same_build", [True, False])
+def test_one_too_large_to_copy_keeps_its_names_only_if_the_build_is_the_same(tmp_path,
+                                                                             is_same_build):
+    library = Path(shutil.copy(plugin("first"), tmp_path))
+    add_section(library, ".ballast", bytes(9 << 20))
+    with recording("-o", tmp_path / "out.pb", "--", workload("named_library.c"), library) as loader:
+        await_ready(loader)
+        library.write_bytes(plugin("first" if is_same_build else "other").read_bytes())
+        release(loader)
+        assert loader.wait(60) == 0
+    profile = Profile(tmp_path / "out.pb")
+    assert {"first", "other"} & set(functions(profile)) == ({"first"} if is_same_build else set())
+    assert any("overwritten" in warning for warning in profile.warnings) != is_same_build
+
+
+def has_snapshot(pid, text):
+    """Whether a loader has a copy of a file with this text in it, and its copier is idle again."""
+    try:
+        return any("memfd:snapshot" in os.readlink(fd) and text in fd.read_bytes()
+                   for fd in Path(f"/proc/{pid}/fd").iterdir()) and \
+            all(call.read_text().startswith(("202 ", "271 "))
+                for call in Path(f"/proc/{pid}/task").glob("*/syscall"))
+    except OSError:
+        return False
+
+
+def test_a_library_of_100_mb_is_named_in_less_memory_than_that(tmp_path):
+    """Half a million symbols, and nearly all of the file is their table and their names."""
+    with open(tmp_path / "many.s", "w") as source:
+        for i in range(500_000):
+            source.write(f"function_{i:0170}: ret\n")
+        source.write('.section .note.GNU-stack,"",@progbits\n')
+    library = tmp_path / "many.so"
+    run("gcc", "-O2", "-shared", "-fPIC", WORKLOADS / "target_plugin.c", source.name, "-o", library)
+    assert library.stat().st_size > 100e6
+    run("/usr/bin/time", "-o", tmp_path / "peak", "-f", "%M", OPSCOPE, "record", "-o",
+        tmp_path / "out.pb", "--", workload("named_library.c"), library, input="\n")
+    library.unlink()
+    os.unlink(source.name)
+    assert_mostly(Profile(tmp_path / "out.pb"), "main", "plugin", "inside")
+    assert int((tmp_path / "peak").read_text()) * 1024 < 100e6

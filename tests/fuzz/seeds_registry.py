@@ -1,0 +1,30 @@
+"""A registry with a name in each table and one block of counters; see user/lib/abi.h."""
+import struct
+import sys
+from pathlib import Path
+
+TABLES, TABLE_SIZE = 40, 524296
+BLOCKS = TABLES + 3 * TABLE_SIZE
+NAMES = BLOCKS + 524288
+COUNTERS = 3 << 20
+
+
+def write(offset, data):
+    return struct.pack("<IB", offset, len(data)) + data
+
+
+def name(table, key, value=b""):
+    body = bytes([len(key), len(value)]) + key + value
+    checksum = 2166136261
+    for byte in body:
+        checksum = (checksum ^ byte) * 16777619 % 2**32
+    at = NAMES + 1024 * table
+    return write(TABLES + table * TABLE_SIZE + 12, struct.pack("<I", at)) + \
+        write(at, struct.pack("<I", checksum) + body)
+
+
+Path(sys.argv[1], "registry").write_bytes(
+    name(0, b"op \xff\0") + name(1, b"tenant", b"\xe2\x82") + name(2, b"full")
+    + write(8, struct.pack("<QQI", 3072, 1 << 20, 1))
+    + write(BLOCKS, struct.pack("<III", COUNTERS, 4, 1))
+    + write(COUNTERS, struct.pack("<4Q", 0, 5, 6, 7)))

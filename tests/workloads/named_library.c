@@ -1,0 +1,17 @@
+/* named_library PATH: works in a library's `plugin`, unloads it, is ready, and waits for a line. */
+#include "work.h"
+
+#include <dlfcn.h>
+
+int main(int argc, char **argv)
+{
+    void *library = dlopen(argv[1], RTLD_NOW);
+    void (*plugin)(long) = (void (*)(long))dlsym(library, "plugin");
+
+    for (double end = cpu_seconds() + 0.1; cpu_seconds() < end;)
+        plugin(200000);
+    dlclose(library);
+    ready();
+    getchar();
+    return 0;
+}

@@ -1,0 +1,43 @@
+// Works at the end of a chain of C++ functions of all kinds.
+#include "work.h"
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace
+{
+struct Local {
+    static inline __attribute__((always_inline)) void inlined()
+    {
+        work(200000);
+    }
+};
+} // namespace
+
+namespace shop
+{
+template <typename T> struct Cart {
+    FRAME void operator<<(const std::string &)
+    {
+        Local::inlined();
+    }
+};
+
+template <typename T> FRAME std::string total(const T &)
+{
+    Cart<int>() << "apple";
+    return "";
+}
+
+FRAME std::string checkout(int, const std::vector<std::string> &)
+{
+    return total(std::map<std::string, std::vector<std::string>>());
+}
+} // namespace shop
+
+int main()
+{
+    for (double end = cpu_seconds() + 0.08; cpu_seconds() < end;)
+        shop::checkout(1, {});
+}
