@@ -1,4 +1,5 @@
 """Names, source lines and inlined functions, from all that a program itself can hold."""
+import json
 import lzma
 import os
 import re
@@ -9,8 +10,7 @@ import pytest
 
 from binaries import (add_section, assert_lines, assert_mostly, assert_nameless, assert_names_only,
                       drop_section_headers, functions, inlined, source_stacks)
-from harness import (BUILD, ENV, OPSCOPE, WORKLOADS, record, recording, run, running, wait_until,
-                     workload)
+from harness import OPSCOPE, WORKLOADS, record, recording, run, running, wait_until, workload
 from profiles import Profile
 from targets import attached, await_ready, finish, plugin, release
 
@@ -25,6 +25,27 @@ def test_dwarf_gives_inlined_frames_and_the_line_of_each_call(tmp_path, cc, flag
     assert profile.warnings == []
     program = profile.raw.mapping[0]
     assert program.has_functions and program.has_line_numbers and program.has_inline_frames
+
+
+def test_frames_in_real_code_equal_llvm_symbolizers():
+    """opscope's own binary, with all the inlining of -O2, and the C library with libc6-dbg."""
+    stacks = "".join(f"main;a{i % 97};b{i % 89};c{i} 1\n" for i in range(40000))
+    profile = record("-F", "4999", "--", OPSCOPE, "report", "-", input=stacks)
+    text, by_id = profile.strings, {function.id: function for function in profile.raw.function}
+    compared = 0
+    for mapping in profile.raw.mapping:
+        ours = {location.address: [(Path(text[by_id[line.function_id].filename]).name, line.line)
+                                   for line in location.line] for location in profile.raw.location
+                if location.mapping_id == mapping.id and location.line[-1].line}
+        if not ours:
+            continue
+        answers = run("llvm-symbolizer", "--output-style=JSON", "--obj", text[mapping.filename],
+                      input="".join(f"{address:#x}\n" for address in ours)).stdout
+        for answer in map(json.loads, answers.splitlines()):
+            assert ours[int(answer["Address"], 16)] == \
+                [(Path(frame["FileName"]).name, frame["Line"]) for frame in answer["Symbol"]], answer
+            compared += 1
+    assert compared > 100
 
 
 def test_no_dwarf_keeps_the_names(tmp_path):
@@ -87,8 +108,7 @@ def test_rust_names_have_no_hash(tmp_path, flags, generic):
 
 @pytest.mark.parametrize("flags", ["", "-s -w"])
 def test_go_programs_are_named_stripped_or_not(tmp_path, flags):
-    run("go", "build", f"-ldflags={flags}", "-o", tmp_path / "shop", WORKLOADS / "named_method.go",
-        env={**ENV, "GOCACHE": str(BUILD / "go-cache"), "CGO_ENABLED": "0"}, timeout=600)
+    run("go", "build", f"-ldflags={flags}", "-o", tmp_path / "shop", WORKLOADS / "named_method.go")
     profile = record("--", tmp_path / "shop")
     assert_mostly(profile, "runtime.main", "main.main", "main.(*cart).cold")
     assert profile.raw.mapping[0].has_line_numbers == (not flags)
