@@ -43,6 +43,7 @@ struct pid {
 struct mm_struct {
     unsigned long exec_vm;
     unsigned long start_code;
+    unsigned long end_code;
     unsigned long start_stack;
 };
 

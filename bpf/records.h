@@ -2,6 +2,8 @@
 /* Everything that crosses the boundary between the BPF programs and the loader. */
 #pragma once
 
+#include "probe_records.h"
+
 #include <linux/types.h>
 
 #define MAX_FRAMES 1024       /* user frames in a stack */
@@ -198,9 +200,9 @@ struct slot_header {
 };
 
 /*
- * Followed, in 8-byte words, by: slot_count slots (each a slot_header and its words), frame_count
- * user_frames, for END_RESTART and END_RESUME the registers, and kernel_count addresses. Stacks
- * have the leaf first.
+ * Followed, in 8-byte words, by: slot_count slots (each a slot_header and its words), value_words
+ * of probe_values, frame_count user_frames, for END_RESTART and END_RESUME the registers, and
+ * kernel_count addresses. Stacks have the leaf first.
  */
 struct sample_record {
     struct record_header header;
@@ -213,7 +215,8 @@ struct sample_record {
     __u8 slot_count;
     __u8 end;
     __u8 flags;
-    __u16 reserved[3];
+    __u16 value_words;
+    __u16 reserved[2];
     __u64 thread_pointer;
     __u64 thread;    /* tells it from other living threads even when its tid changes or is gone */
     __u64 signature; /* of a RECORD_WAIT_SITE: how later records refer to it */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "copy.h"
+#include "probes.h"
 #include "targets.h"
 #include "walk.h"
 
@@ -101,6 +102,7 @@ static __always_inline bool begin_sample(struct scratch *scratch, struct task_st
     }
     for (__u32 i = 0; i < MAX_SLOTS && i < scratch->view.slot_count; i++)
         append_slot(scratch->view.slot_offset[i]);
+    append_values(scratch, task);
 
     bool in_syscall = is_in_syscall(&scratch->saved);
     scratch->cursor =

@@ -77,6 +77,7 @@ static bool load(capture *source, const struct capture_options *options, GError 
     if (!source->bpf)
         return fail(error, "cannot open the BPF programs: %s", g_strerror(errno));
     source->bpf->rodata->settings = choose_settings(options);
+    source->bpf->rodata->probe_count = options->probe_count;
     bpf_map__set_max_entries(source->bpf->maps.ring, source->bpf->rodata->settings.ring_size);
     prepare_wall_programs(source->bpf, options->wall);
     if (options->cgroup) {
@@ -287,6 +288,12 @@ static bool set_or_remove(const struct bpf_map *map, const void *key, const void
 bool capture_set_layout(capture *source, uint32_t id, const struct code_layout *layout)
 {
     return set_or_remove(source->bpf->maps.layouts, &id, layout);
+}
+
+bool capture_set_binding(capture *source, const struct binding_key *key,
+                         const struct binding_reads *reads)
+{
+    return set_or_remove(source->bpf->maps.bindings, key, reads);
 }
 
 bool capture_set_page(capture *source, struct unwind_page_key key, const struct unwind_page *page)

@@ -14,7 +14,8 @@ struct capture_options {
     int64_t period; /* ns between ticks */
     enum unwind_mode unwind_mode;
     enum target_scope scope;
-    bool wall;    /* load the programs for wall time too */
+    bool wall; /* load the programs for wall time too */
+    unsigned probe_count;
     bool verbose; /* let libbpf write its log, the verifier's included, to stderr */
     const struct cgroup_path *cgroup; /* for SCOPE_CGROUP */
 };
@@ -58,4 +59,6 @@ void capture_set_view(capture *source, uint32_t pid, const struct process_view *
 
 /* NULL removes. False if the map is full. */
 bool capture_set_layout(capture *source, uint32_t id, const struct code_layout *layout);
+bool capture_set_binding(capture *source, const struct binding_key *key,
+                         const struct binding_reads *reads);
 bool capture_set_page(capture *source, struct unwind_page_key key, const struct unwind_page *page);

@@ -127,6 +127,8 @@ static int run(int argc, char **argv, GError **error)
                                            ? sampling_resolve(flags, operand < argc, error)
                                            : NULL;
     if (!sampled || !preflight_privileges(error) ||
+        !sampling_resolve_op_from(flags, finish.symbols, operand < argc ? argv + operand : NULL,
+                                  error) ||
         !(outputs = saving_plan(paths, given.format, finish.rotates, error)))
         return 1;
     finish.outputs = outputs;

@@ -245,7 +245,9 @@ static int run(int argc, char **argv, GError **error)
                           "top launches nothing and takes no '%s'; name a process with -p PID",
                           argv[operand]);
     const struct recorder_options *options = sampling_resolve(flags, false, error);
-    if (!options || !preflight_privileges(error) || (path && !plan_output(path, &output, error)))
+    if (!options || !preflight_privileges(error) ||
+        !sampling_resolve_op_from(flags, &(struct symbolizer_options){cli_progress}, NULL, error) ||
+        (path && !plan_output(path, &output, error)))
         return 1;
     session.output = path ? &output : NULL;
     return watch(&session, options, interval, is_plain, error) ? 0 : 1;

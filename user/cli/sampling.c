@@ -1,6 +1,7 @@
 #include "cli/sampling.h"
 
 #include "process/procfs.h"
+#include "record/probe_check.h"
 
 #include <signal.h>
 #include <string.h>
@@ -13,6 +14,7 @@ struct sampling {
     bool no_children;
     const char *frequency;
     const char *unwind;
+    GPtrArray *op_from;
     struct cli_option *table;
     struct recorder_options options;
 };
@@ -32,6 +34,10 @@ sampling *sampling_new(void)
          .flag = &flags->options.wall},
         {"unwind", 0, "HOW", "tables (.eh_frame, in BPF; default), copy or fp",
          .text = &flags->unwind},
+        {"op-from", 0, "[KEY=]EXPR[:TYPE]", "read ops, or a label, from a variable; up to 4 times",
+         .list = &flags->op_from},
+        {"op-normalize", 0, NULL, "in such strings, replace numbers and quoted text with ?",
+         .flag = &flags->options.op_normalize},
         {"verbose", 'v', NULL, "show libbpf's and the verifier's log",
          .flag = &flags->options.verbose},
         {NULL},
@@ -47,6 +53,8 @@ void sampling_free(sampling *flags)
     if (!flags)
         return;
     g_clear_pointer(&flags->pids, g_ptr_array_unref);
+    g_clear_pointer(&flags->op_from, g_ptr_array_unref);
+    catalog_free(flags->options.op_from);
     g_array_unref(flags->options.pids);
     cgroup_place_free(flags->options.cgroup);
     g_free(flags->table);
@@ -144,6 +152,21 @@ static bool resolve(sampling *flags, bool has_command, GError **error)
 struct recorder_options *sampling_resolve(sampling *flags, bool has_command, GError **error)
 {
     return resolve(flags, has_command, error) ? &flags->options : NULL;
+}
+
+bool sampling_resolve_op_from(sampling *flags, const struct symbolizer_options *symbols,
+                              char **command, GError **error)
+{
+    struct recorder_options *options = &flags->options;
+
+    if (!flags->op_from)
+        return !options->op_normalize ||
+               fail_usage(error, "--op-normalize applies to --op-from; give that too");
+    options->op_from = catalog_new(flags->op_from, symbols, error);
+    return options->op_from &&
+           (command ? probe_check_command(options->op_from, command, error)
+                    : probe_check_processes(options->op_from, options->pids,
+                                            options->scope == SCOPE_FAMILY, error));
 }
 
 int sampling_catch_signals(void)

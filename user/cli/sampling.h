@@ -19,5 +19,9 @@ const struct cli_option *sampling_options(sampling *flags);
  */
 struct recorder_options *sampling_resolve(sampling *flags, bool has_command, GError **error);
 
+/* Next, and with privileges: checks --op-from against the targets, or a command unless NULL. */
+bool sampling_resolve_op_from(sampling *flags, const struct symbolizer_options *symbols,
+                              char **command, GError **error);
+
 /* Blocks the signals that ask us to stop, and returns a signalfd for them. */
 int sampling_catch_signals(void);

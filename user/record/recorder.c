@@ -24,6 +24,8 @@ struct recorder {
     capture *source;
     tracker *tracker;
     publisher *tables;
+    probes *probes; /* NULL without --op-from */
+    jvms *jvms;
     sites *sites;
     counts *counts;
     wall *wall;    /* NULL without wall time */
@@ -105,6 +107,8 @@ static bool take_change(void *context, const struct change *change)
 
     if (change->kind == CHANGE_FORK)
         counts_note_process(r->counts, tracker_find(r->tracker, change->pid));
+    if (mapped_code && r->probes && change->entry.inode)
+        probes_prepare(r->probes, tracker_find(r->tracker, change->pid));
     return mapped_code;
 }
 
@@ -170,6 +174,7 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
         .unwind_mode = options->unwind_mode,
         .scope = options->scope,
         .wall = options->wall,
+        .probe_count = options->op_from ? (unsigned)catalog_count(options->op_from) : 0,
         .verbose = options->verbose,
         .cgroup = options->cgroup ? cgroup_place_path(options->cgroup) : NULL,
     };
@@ -179,7 +184,10 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     r->tracker = tracker_new(r->source, options->scope);
     r->counts = counts_new(r->tracker, options->scope);
     r->tables = publisher_new(r->source);
-    r->sites = sites_new(r->tracker, r->tables, options->unwind_mode);
+    if (options->op_from)
+        r->probes = probes_new(r->source, options->op_from, options->op_normalize);
+    r->jvms = jvms_new(r->tracker);
+    r->sites = sites_new(r->tracker, r->tables, r->probes, r->jvms, options->unwind_mode);
     if (!attach(r, options, error) || (r->wall && !capture_start_wall(r->source, error)))
         return NULL;
     return g_steal_pointer(&r);
@@ -192,6 +200,8 @@ void recorder_free(recorder *r)
     tally_free(r->sum);
     wall_free(r->wall);
     sites_free(r->sites);
+    jvms_free(r->jvms);
+    probes_free(r->probes);
     publisher_free(r->tables);
     counts_free(r->counts);
     tracker_free(r->tracker);
@@ -232,6 +242,8 @@ static void find_threads(recorder *r)
 
 void recorder_start(recorder *r)
 {
+    if (r->probes)
+        probes_prepare_all(r->probes, tracker_processes(r->tracker));
     tracker_find_copies(r->tracker, true);
     if (r->wall)
         find_threads(r);
@@ -255,6 +267,7 @@ void recorder_stop(recorder *r)
     }
     while (!capture_drain(r->source))
         continue;
+    jvms_finish(r->jvms);
 }
 
 static void prune_wall(recorder *r)
@@ -275,6 +288,7 @@ bool recorder_poll(recorder *r, int other_fd, int64_t timeout)
     r->is_behind = !capture_drain(r->source);
     tracker_find_copies(r->tracker, false);
     counts_note_processes(r->counts);
+    jvms_poll(r->jvms);
     if (now >= r->next_upkeep) {
         r->next_upkeep = now + UPKEEP_INTERVAL;
         r->new_cpus += cpus_refresh(capture_cpus(r->source));
@@ -336,6 +350,9 @@ tally *recorder_cut(recorder *r)
         wall_cut(r->wall, ended_at, next);
     }
     counts_cut(r->counts, r->sum);
+    if (r->probes)
+        probes_cut(r->probes, r->sum);
+    jvms_cut(r->jvms, r->sum);
     set_program(r);
     /* One stretch starts to the ns where the last ended, unless the clock has been set. */
     int64_t epoch = clock_now(CLOCK_REALTIME) - kernel_now();

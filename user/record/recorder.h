@@ -7,6 +7,7 @@
 #include "capture/capture.h"
 #include "capture/cgroup.h"
 #include "profile/timeline.h"
+#include "record/catalog.h"
 #include "record/tally.h"
 
 /* A prime, so that work that cycles on round times is not aliased. */
@@ -19,9 +20,11 @@ struct recorder_options {
     unsigned frequency;
     enum unwind_mode unwind_mode;
     enum target_scope scope;
-    GArray *pids;    /* uint32_t; processes, not threads */
-    bool await_exec; /* the processes are sampled from their next exec */
-    bool wall;       /* account for waiting too */
+    GArray *pids;     /* uint32_t; processes, not threads */
+    bool await_exec;  /* the processes are sampled from their next exec */
+    bool wall;        /* account for waiting too */
+    catalog *op_from; /* borrowed for the life of the recorder; NULL for none */
+    bool op_normalize;
     bool verbose;
     cgroup_place *cgroup; /* for SCOPE_CGROUP */
 };

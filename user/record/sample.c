@@ -15,7 +15,8 @@ bool sample_parse(struct sample *sample, const struct record_header *record, siz
         sample->slot[i] = (const struct slot_header *)(body + at);
         at += 1 + sample->slot[i]->words;
     }
-
+    sample->values = body + at;
+    at += head->value_words;
     sample->frames = (const struct user_frame *)(body + at);
     at += head->frame_count * sizeof *sample->frames / sizeof *body;
     if (head->end == END_RESTART || head->end == END_RESUME) {

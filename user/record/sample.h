@@ -9,6 +9,7 @@
 struct sample {
     const struct sample_record *head;
     const struct slot_header *slot[MAX_SLOTS];
+    const __u64 *values;
     const __u64 *kernel;
     const struct user_frame *frames;
     const __u64 *registers; /* NULL unless the loader is to finish the stack */

@@ -12,6 +12,8 @@ struct lane {
 struct sites {
     tracker *processes;
     publisher *tables;
+    probes *variables;
+    jvms *java;
     enum unwind_mode mode;
     labeller *labeller;
     GArray *lanes;
@@ -25,12 +27,15 @@ static void clear_lane(void *lane)
     memory_free(((struct lane *)lane)->pages);
 }
 
-sites *sites_new(tracker *processes, publisher *tables, enum unwind_mode mode)
+sites *sites_new(tracker *processes, publisher *tables, probes *variables, jvms *java,
+                 enum unwind_mode mode)
 {
     sites *finder = g_new0(sites, 1);
 
     finder->processes = processes;
     finder->tables = tables;
+    finder->variables = variables;
+    finder->java = java;
     finder->mode = mode;
     finder->labeller = labeller_new();
     finder->lanes = g_array_new(FALSE, TRUE, sizeof(struct lane));
@@ -76,6 +81,8 @@ static void read_ops(sites *finder, const struct stack_source *from, const proce
     /* Late in an exec there are no ops: the old program's are over. */
     if ((head->flags & SAMPLE_NO_MEMORY) || head->end == END_EXEC)
         return;
+    if (finder->variables)
+        probes_read(finder->variables, &finder->open, from->sample, from->target, sum);
     if (!from->target || head->end == END_EXITING)
         finder->open.is_unknown =
             target->mappings->len ? target->copies->len > 0 : finder->saw_library;
@@ -95,6 +102,8 @@ static struct tally_site find_site(sites *finder, const struct sample *sample, c
     if ((sample->head->flags & SAMPLE_OF_SLEEPER) && from.mode == UNWIND_FP)
         from.mode = UNWIND_COPY;
     stack_complete(&finder->stack, &from);
+    if (is_known)
+        jvms_check_stack(finder->java, target, &finder->stack, sum);
     read_ops(finder, &from, target, sum);
     if (!is_known)
         tally_warn(sum, "what a process had mapped is unknown: it ended before it could be read, "

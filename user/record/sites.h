@@ -1,6 +1,8 @@
 /* Works out where a sampled thread was: its stack and its labels. */
 #pragma once
 
+#include "record/jvms.h"
+#include "record/probes.h"
 #include "record/publisher.h"
 #include "record/sample.h"
 #include "record/tally.h"
@@ -8,8 +10,9 @@
 
 typedef struct sites sites;
 
-/* The tracker and the publisher are borrowed. */
-sites *sites_new(tracker *processes, publisher *tables, enum unwind_mode mode);
+/* All are borrowed; `variables` is NULL without --op-from. */
+sites *sites_new(tracker *processes, publisher *tables, probes *variables, jvms *java,
+                 enum unwind_mode mode);
 void sites_free(sites *finder);
 
 /* Keeps a page for the sample that follows it. */

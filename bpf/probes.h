@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Appends to a sample the values of the variables that --op-from names. It only ever reads. */
+#pragma once
+
+#include "maps.h"
+
+const volatile __u32 probe_count = 0;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, MAX_BINDINGS);
+    __type(key, struct binding_key);
+    __type(value, struct binding_reads);
+} bindings SEC(".maps");
+
+static __always_inline enum value_state
+read_value(struct probe_value *value, const struct probe_reads *reads, __u64 thread_pointer)
+{
+    bool is_thread_local = reads->flags & PROBE_THREAD_LOCAL;
+    __u64 size = reads->size;
+    __u64 pointer;
+
+    barrier_var(size);
+    if (size == 0 || size > MAX_PROBE_TEXT || (is_thread_local && !thread_pointer))
+        return VALUE_NONE;
+    value->address = reads->start + (is_thread_local ? thread_pointer : 0);
+    for (__u32 hop = 0; hop < MAX_PROBE_HOPS && hop < reads->hops; hop++) {
+        if (bpf_probe_read_user(&pointer, sizeof pointer, (void *)value->address))
+            return VALUE_UNREADABLE;
+        if (!pointer)
+            return VALUE_NONE;
+        value->address = pointer + (__s64)reads->offset[hop];
+        value->hops++;
+    }
+    if (reads->flags & PROBE_TEXT) {
+        long with_nul = bpf_probe_read_user_str(value + 1, size + 1, (void *)value->address);
+        if (with_nul <= 0)
+            return VALUE_UNREADABLE;
+        size = with_nul - 1;
+    } else if (bpf_probe_read_user(value + 1, size, (void *)value->address)) {
+        return VALUE_UNREADABLE;
+    }
+    value->size = size;
+    return VALUE_READ;
+}
+
+/* Global, so that the verifier checks it once. */
+__noinline int append_value(const struct probe_reads *reads)
+{
+    struct scratch *scratch = this_cpu(&scratches);
+
+    if (!scratch || !reads)
+        return 0;
+    struct probe_value *value = (struct probe_value *)body_end(scratch);
+
+    /* With wall time the sample is hashed, so equal values must be equal to the last byte. */
+    __builtin_memset(value, 0, sizeof *value + MAX_PROBE_TEXT + 1);
+    value->state = read_value(value, reads, scratch->sample.thread_pointer);
+    if (value->state != VALUE_UNREADABLE)
+        value->address = 0;
+    scratch->used += (sizeof *value + value->size + 7) / 8;
+    return 0;
+}
+
+static __always_inline void append_values(struct scratch *scratch, struct task_struct *task)
+{
+    if (!probe_count)
+        return;
+    struct binding_key key = {task->mm->start_code, task->mm->end_code, task->mm->start_stack};
+    struct binding_reads *binding = bpf_map_lookup_elem(&bindings, &key);
+    struct probe_values *values = (struct probe_values *)body_end(scratch);
+    __u64 before = scratch->used;
+
+    *values = (struct probe_values){key, binding ? binding->id : 0};
+    scratch->used += sizeof *values / 8;
+    for (__u32 i = 0; binding && i < MAX_PROBES && i < probe_count; i++)
+        append_value(&binding->probe[i]);
+    scratch->sample.value_words = scratch->used - before;
+}
