@@ -80,7 +80,6 @@ struct scratch {
     struct process_view view;
     struct cursor cursor;
     struct unwind_rule rule;
-    __u64 copy_from;
     __u64 block_address;
     __u64 block[STACK_BLOCK / 8];
     __u64 used; /* words of the body */
