@@ -16,13 +16,29 @@ static char *function_title(const report *r, uint32_t index)
                        function->is_inlined ? " [inlined]" : "", NULL);
 }
 
-/* Whole points, but never 0 for something. */
-static void append_points(GString *out, double share)
+/* A name, cut to `room`, and a share in whole points; but never 0 for something. */
+static char *name_with_points(const char *name, int room, double share)
 {
+    g_autoptr(GString) cell = g_string_new(NULL);
+
+    text_append_cell(cell, name, MAX(room, 8));
     if (share > 0 && share < 0.0005)
-        g_string_append(out, "<0.1");
-    else
-        g_string_append_printf(out, "%.*f", ABS(share) < 0.0095 ? 1 : 0, 100 * share);
+        return g_strdup_printf("%s <0.1", g_strchomp(cell->str));
+    return g_strdup_printf("%s %.*f", g_strchomp(cell->str), ABS(share) < 0.0095 ? 1 : 0,
+                           100 * share);
+}
+
+/* Lines break between parts, never inside one. */
+static void append_part(const struct page *page, GString *line, const char *name, double share,
+                        const char *end)
+{
+    g_autofree char *part = name_with_points(name, page->width - 12, share);
+
+    if (line->len && text_width(line->str) + text_width(part) + 2 > page->width) {
+        page_paragraph(page, INK_PLAIN, 4, "%s", line->str);
+        g_string_assign(line, "   ");
+    }
+    g_string_append_printf(line, "%s%s%s", line->len ? " " : "", part, end);
 }
 
 /* "on_match 49%: merge_join 46, filter 2, ..." */
@@ -31,28 +47,21 @@ static void write_split(const report *r, const struct page *page, const struct m
 {
     g_autofree char *title = function_title(r, function);
     g_autoptr(GString) line = g_string_new(NULL);
-    double rest = 0;
+    guint named = parts->len > MAX_PARTS + 1 ? MAX_PARTS : parts->len;
+    g_autofree char *others = g_strdup_printf("(%u others)", parts->len - named);
+    int64_t rest = functions_get(r->code, function)->total;
 
-    text_append_cell(line, title, MAX(page->width - 8, 8));
-    g_string_truncate(line, strlen(g_strchomp(line->str)));
-    g_string_append_c(line, ' ');
-    append_points(line, measure_share(whole, functions_get(r->code, function)->total));
-    g_string_append_c(line, '%');
-    for (guint i = 0; i < parts->len; i++) {
+    append_part(page, line, title, measure_share(whole, rest), "%:");
+    for (guint i = 0; i < named; i++) {
         const struct op_part *part = &g_array_index(parts, struct op_part, i);
         g_autofree char *name = report_op_title(r, part->name);
 
-        if (i >= MAX_PARTS && parts->len > MAX_PARTS + 1) {
-            rest += measure_share(whole, part->value);
-            continue;
-        }
-        g_string_append_printf(line, "%s %s ", i ? "," : ":", name);
-        append_points(line, measure_share(whole, part->value));
+        append_part(page, line, name, measure_share(whole, part->value),
+                    i + 1 < parts->len ? "," : "");
+        rest -= part->value;
     }
-    if (parts->len > MAX_PARTS + 1) {
-        g_string_append_printf(line, ", %u others ", parts->len - MAX_PARTS);
-        append_points(line, rest);
-    }
+    if (named < parts->len)
+        append_part(page, line, others, measure_share(whole, rest), "");
     page_paragraph(page, INK_PLAIN, 4, "%s", line->str);
 }
 

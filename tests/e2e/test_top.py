@@ -1,0 +1,180 @@
+"""`opscope top`, in tmux and on a pipe."""
+import contextlib
+import os
+import re
+import select
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, OPSCOPE, opscope, run, running, started, wait_until, workload
+from made_profiles import refusal
+from profiles import Profile
+from reports import cells
+
+
+class Terminal:
+    """A shell that runs top, then says how it ended and whether the terminal's modes are back."""
+
+    def __init__(self, folder, *arguments):
+        self.socket = folder / "tmux"
+        command = shlex.join(map(str, [OPSCOPE, "top", "-i", "200ms", *arguments]))
+        script = (f"trap : INT QUIT; before=$(stty -g); echo earlier; {command}; echo status $?; "
+                  'until [ "$(stty -g)" = "$before" ]; do sleep 0.1; done; echo restored; read x')
+        self.tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", folder, "sh", "-c", script)
+
+    def tmux(self, *arguments):
+        return run("tmux", "-u", "-f", "/dev/null", "-S", self.socket, *arguments).stdout
+
+    def text(self):
+        return self.tmux("capture-pane", "-p")
+
+    def shows(self, pattern):
+        return wait_until(lambda: re.search(pattern, self.text(), re.M)).string
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def pid(self):
+        shell = self.tmux("display", "-p", "#{pane_pid}").strip()
+        return int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
+
+    def is_restored(self):
+        self.shows("^restored")
+        modes = "#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}"
+        return self.tmux("display", "-p", modes) == "0 1 0\n"
+
+
+@contextlib.contextmanager
+def top(folder, *arguments):
+    terminal = Terminal(folder, *arguments)
+    try:
+        yield terminal
+    finally:
+        terminal.tmux("kill-server")
+
+
+@pytest.fixture
+def planner():
+    with started(BUILD / "examples/planner", 300) as process:
+        yield process
+
+
+def names(text):
+    return [cells(line)[-1] for line in text.splitlines() if re.match(r" *[\d.<]+%", line)]
+
+
+def test_keys_choose_sort_pause_and_save(tmp_path, planner):
+    with top(tmp_path, "-p", planner.pid) as terminal:
+        terminal.shows(r"\*share +self +calls/s +CPU/call +CPUs +op\n"
+                       r" +[45]\d\.\d% +[\d.]+% +[\d,]+ +[\d.]+ µs +[01]\.\d\d +merge_join$")
+        terminal.press("Enter")
+        terminal.shows(r"Functions in merge_join.*\n.*\*self.*\n(.*\n)*.* cost_plan$")
+        terminal.press("Escape")
+        terminal.shows("^Ops")
+        terminal.press("s", "s", "s", "s", "p")
+        paused = terminal.shows(r"PAUSED.*\n.*\n.*\*op")
+        assert names(paused) == sorted(names(paused)) and len(names(paused)) == 8
+        terminal.press("r")
+        assert names(terminal.shows(r"\^op")) == names(paused)[::-1]
+        terminal.press("Down", "Down", "Enter")
+        terminal.shows("Functions in project_merge")
+
+        work = Path(f"/proc/{planner.pid}/schedstat")
+        until = int(work.read_text().split()[0]) + 500_000_000
+        wait_until(lambda: int(work.read_text().split()[0]) > until)
+        terminal.press("w")
+        saved = terminal.shows(r"Saved .* as opscope-[\d-]+\.pb\.gz")
+        assert saved.splitlines()[0] == paused.splitlines()[0]
+        terminal.press("p")
+        wait_until(lambda: terminal.text().splitlines()[0] not in paused)
+        terminal.press("q")
+        assert terminal.is_restored() and "earlier\nstatus 0\n" in terminal.text()
+
+    [path] = tmp_path.glob("*.pb.gz")
+    profile = Profile(path)
+    assert profile.total() == profile.facts("samples")["taken"] > 0
+    assert profile.facts("count")["merge_join"] > 0
+    assert any(sample.has("[op] merge_join", "main", "cost_plan") for sample in profile.samples)
+
+
+def test_it_follows_a_resize_down_to_nothing_and_back(tmp_path, planner):
+    with top(tmp_path, "-p", planner.pid) as terminal:
+        terminal.shows("push_filter")
+        for width, height in (2, 1), (10, 3), (46, 8):
+            terminal.tmux("resize-window", "-x", width, "-y", height)
+        assert len(names(terminal.shows(r"\(1 of 8\)\n\*share +calls/s +CPUs +op\n"))) == 3
+        terminal.press("End")
+        terminal.shows(r"\(8 of 8\)")
+        terminal.tmux("resize-window", "-x", 120, "-y", 40)
+        lines = terminal.shows("CPU/call").splitlines()
+        assert lines[39].startswith("q quit") and len(names("\n".join(lines))) == 8
+
+
+@pytest.mark.parametrize("end, status", [("C-c", 0), ("C-\\", 0), (signal.SIGTERM, 0),
+                                         (signal.SIGABRT, 134), (signal.SIGKILL, 137)])
+def test_the_terminal_is_restored_however_it_ends(tmp_path, planner, end, status):
+    with top(tmp_path, "-p", planner.pid) as terminal:
+        terminal.shows("merge_join")
+        if isinstance(end, str):
+            terminal.press(end)
+        else:
+            os.kill(terminal.pid(), end)
+        assert terminal.is_restored() and "earlier" in terminal.text()
+        assert status or "status 0" in terminal.text()
+
+
+def test_it_ends_with_its_terminal(tmp_path, planner):
+    with top(tmp_path, "-p", planner.pid) as terminal:
+        terminal.shows("merge_join")
+        exit = os.pidfd_open(terminal.pid())
+    with open(exit) as file:
+        assert select.select([file], [], [], 30)[0]
+
+
+def test_the_table_stays_when_the_target_exits(tmp_path, planner):
+    with top(tmp_path, "-p", planner.pid) as terminal:
+        terminal.shows("merge_join")
+        planner.kill()
+        assert terminal.is_restored()
+        terminal.shows(r"(?s)earlier.*merge_join.*the target has exited\nstatus 0")
+
+
+def test_a_pipe_gets_plain_snapshots_whose_counts_add_up():
+    with (running(workload("counting.c")) as target,
+          started(OPSCOPE, "top", "-p", target.pid, "-i", "100ms",
+                  stderr=subprocess.PIPE) as viewer):
+        first = viewer.stdout.readline()
+        rounds = int(target.communicate("spin 800\n")[0].split()[0])
+        text = first + viewer.stdout.read()
+        assert viewer.wait() == 0 and "the target has exited" in viewer.stderr.read()
+    calls = cpu = 0
+    for snapshot in text.split("\n\n"):
+        if found := re.search(r"(?s)over ([\d.]+) (m?s).*% +([\d,.]+) [^%]* ([\d.]+)  long\n",
+                              snapshot):
+            seconds = float(found[1]) / (1000 if found[2] == "ms" else 1)
+            calls += float(found[3].replace(",", "")) * seconds
+        if found := re.search(r"([\d.]+) CPUs over ([\d.]+) (m?s)", snapshot):
+            cpu += float(found[1]) * float(found[2]) / (1000 if found[3] == "ms" else 1)
+    assert "\x1b" not in text
+    assert calls == pytest.approx(rounds, rel=0.02) and cpu == pytest.approx(0.8, rel=0.3)
+
+
+def test_snapshots_can_be_counted_and_show_one_ops_functions(planner):
+    text = opscope("top", "-p", planner.pid, "-i", "300ms", "-n", 2, "--op", "merge_join").stdout
+    assert text.count("Functions in merge_join") == 2
+    assert "cost_plan" in names(text) and "push_filter" not in names(text)
+
+
+def test_a_reader_that_leaves_ends_it_quietly(planner):
+    result = run("bash", "-o", "pipefail", "-c", f"{OPSCOPE} top -p {planner.pid} -i .1 | head -1")
+    assert (result.stderr, result.stdout.count("CPUs over")) == ("", 1)
+
+
+def test_bad_options_are_refused_before_it_attaches(planner, tmp_path):
+    assert "100ms" in refusal("top", "-p", planner.pid, "-i", "1ms", status=2)
+    assert "-p PID" in refusal("top", "--", "true", status=2)
+    assert "absent" in refusal("top", "-p", planner.pid, "-o", tmp_path / "absent/p.pb.gz")
