@@ -19,7 +19,7 @@ def by_name(entries):
 
 def cells(line):
     """Two spaces part the columns, but may also stand inside an interval."""
-    return re.split(r" {2,}", re.sub(r" - +", " - ", line).strip())
+    return re.split(r" {2,}", re.sub(r"(?<=\d) - +", " - ", line).strip())
 
 
 def row(text, last, after=""):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ENV, OPSCOPE, ROOT, assert_share, opscope, record, run
+from harness import BUILD, ENV, OPSCOPE, ROOT, assert_share, opscope, record, run, workload
 from made_profiles import AWKWARD_NAMES, PERIOD, Builder, random_profile, refusal
 from reports import by_name, cells, report, report_json, row
 
@@ -360,3 +360,19 @@ def test_the_planners_stacks_rank_its_rules_wrongly_and_shared_code_tells(tmp_pa
     source = (ROOT / "examples/planner.c").read_text().splitlines()
     assert "cost_plan(" in source[detail["lines"][0]["line"] - 1]
     assert (detail["callers"][0]["name"], detail["callees"][0]["name"]) == ("main", "cost_plan")
+
+
+def test_a_real_recording_shows_where_each_op_waits_and_what_ran_alone(tmp_path):
+    path = tmp_path / "wall.pb.gz"
+    recorded = record("--wall", "--", workload("blocked_ops.c"))
+    path.write_bytes(recorded.data)
+    data, text = report_json(path), report(path)
+    waits = by_name(data["waits"])
+    assert {name: entry["wall"] for name, entry in waits.items()} == recorded.by("op", value="wall")
+    for op in "lock", "condition", "read", "poll", "sleep":
+        assert waits[op]["blocked_in"][op] >= 0.19e9
+        assert any(cells(line)[-1] == f"{op} 100%" for line in text.splitlines())
+    assert waits["serial"]["states"]["running"] == pytest.approx(0.5e9, rel=0.1)
+    alone = data["parallelism"]["ops"][0]
+    assert alone["name"] == "serial" and alone["mean_running"] < 1.1
+    assert row(text, "serial", "ran alone")

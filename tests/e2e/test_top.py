@@ -1,5 +1,6 @@
 """`opscope top`, in tmux and on a pipe."""
 import contextlib
+import fcntl
 import os
 import re
 import select
@@ -13,7 +14,7 @@ import pytest
 from harness import BUILD, OPSCOPE, opscope, run, running, started, wait_until, workload
 from made_profiles import refusal
 from profiles import Profile
-from reports import cells
+from reports import cells, row
 
 
 class Terminal:
@@ -63,6 +64,14 @@ def planner():
         yield process
 
 
+def let_work(process, seconds):
+    def used():
+        return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+    until = used() + seconds
+    wait_until(lambda: used() > until)
+
+
 def names(text):
     return [cells(line)[-1] for line in text.splitlines() if re.match(r" *[\d.<]+%", line)]
 
@@ -83,9 +92,7 @@ def test_keys_choose_sort_pause_and_save(tmp_path, planner):
         terminal.press("Down", "Down", "Enter")
         terminal.shows("Functions in project_merge")
 
-        work = Path(f"/proc/{planner.pid}/schedstat")
-        until = int(work.read_text().split()[0]) + 500_000_000
-        wait_until(lambda: int(work.read_text().split()[0]) > until)
+        let_work(planner, 0.5)
         terminal.press("w")
         saved = terminal.shows(r"Saved .* as opscope-[\d-]+\.pb\.gz")
         assert saved.splitlines()[0] == paused.splitlines()[0]
@@ -178,3 +185,23 @@ def test_bad_options_are_refused_before_it_attaches(planner, tmp_path):
     assert "100ms" in refusal("top", "-p", planner.pid, "-i", "1ms", status=2)
     assert "-p PID" in refusal("top", "--", "true", status=2)
     assert "absent" in refusal("top", "-p", planner.pid, "-o", tmp_path / "absent/p.pb.gz")
+
+
+def test_with_wall_it_shows_how_many_threads_wait():
+    with running(workload("counting.c")) as target:
+        text = opscope("top", "-p", target.pid, "--wall", "-i", "300ms", "-n", 2).stdout
+    last = text.split("\n\n")[1]
+    figures = dict(zip(row(last, "op"), row(last, "(outside any op)")))
+    assert (figures["waiting"], figures["CPUs"]) == ("1.00", "0.00")
+
+
+def test_a_reader_that_is_held_up_costs_snapshots_but_no_samples(planner):
+    with started(OPSCOPE, "top", "-p", planner.pid, "-i", "100ms",
+                 stderr=subprocess.PIPE) as viewer:
+        fcntl.fcntl(viewer.stdout, fcntl.F_SETPIPE_SZ, 4096)
+        wait_until(lambda: "pipe_write" in Path(f"/proc/{viewer.pid}/wchan").read_text())
+        let_work(planner, 1.2)
+        planner.kill()
+        text, errors = viewer.communicate()
+    assert "snapshots were left out" in errors
+    assert set(re.findall(r"samples, (\S+) lost", text)) == {"0"}

@@ -43,7 +43,8 @@ static void write_table(const profile *p, const struct live_view *view, const st
     g_autoptr(GArray) rows = live_rows(p, view);
 
     if (view->op)
-        page_paragraph(page, INK_PLAIN, 0, "Functions in %s", live_title(view->op));
+        page_paragraph(page, INK_PLAIN, 0, "Functions %s%s", *view->op ? "in " : "",
+                       live_title(view->op));
     live_write(p, view, rows, 0, SNAPSHOT_ROWS, page);
     if (rows->len > SNAPSHOT_ROWS)
         page_paragraph(page, INK_PLAIN, 0, "(%u more)", rows->len - SNAPSHOT_ROWS);
@@ -60,10 +61,14 @@ static bool print_snapshot(const struct session *session, const profile *p)
     g_autofree char *summary = live_summary(p);
     g_autoptr(GPtrArray) warnings = profile_warnings(p);
     g_autoptr(GArray) ops = live_rows(p, &(struct live_view){NULL});
-    const char *op = session->op ? session->op : ops->len == 1 && p->samples->len ? "" : NULL;
+    /* With no op to show, the functions outside any are listed too. */
+    const char *op = session->op ? session->op : ops->len == 1 ? "" : NULL;
 
     page_paragraph(&page, INK_PLAIN, 2, "%s %s: %s", time, session->target, summary);
-    write_table(p, &(struct live_view){op, op ? LIVE_BY_SELF : LIVE_BY_TOTAL}, &page);
+    if (!session->op)
+        write_table(p, &(struct live_view){NULL}, &page);
+    if (op && (session->op || profile_fact(p, FACT_SAMPLES, "taken")))
+        write_table(p, &(struct live_view){op, LIVE_BY_SELF}, &page);
     for (guint i = 0; i < warnings->len; i++)
         page_paragraph(&page, INK_PLAIN, 2, "Warning: %s", (char *)warnings->pdata[i]);
     if (puts(out->str) >= 0 && fflush(stdout) == 0)

@@ -264,9 +264,10 @@ static void draw_table(top_panel *panel, int width)
 static char *describe_place(top_panel *panel)
 {
     const struct list *list = shown_list(panel);
-    GString *out = g_string_new(list->view.op ? "Functions in " : "Ops");
+    GString *out = g_string_new(list->view.op ? "Functions " : "Ops");
 
-    g_string_append(out, list->view.op ? live_title(list->view.op) : "");
+    if (list->view.op)
+        g_string_append_printf(out, "%s%s", *list->view.op ? "in " : "", live_title(list->view.op));
     if (panel->rows->len == 0)
         g_string_append(out, ": no samples in this refresh");
     else if (panel->rows->len > (guint)panel->page_size)

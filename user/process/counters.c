@@ -3,6 +3,8 @@
 #include "base/fd.h"
 #include "lib/abi.h"
 
+#include <string.h>
+
 /* More than a registry has room for; a scribbled one may claim any number. */
 #define MAX_COUNTERS (4U << 20)
 
@@ -60,26 +62,32 @@ static bool make_room(counter_reader *reader, struct block_state *state, uint32_
 }
 
 /* False if the block is damaged. `now` has room for `ids` counters. */
-static bool read_block(counter_reader *reader, struct block_state *state,
-                       const struct abi_block *block, uint64_t *now, uint32_t ids,
-                       const struct counter_sink *sink)
+static bool read_block(counter_reader *reader, uint32_t index, const struct abi_block *block,
+                       uint64_t *now, uint32_t ids, const struct counter_sink *sink)
 {
+    struct block_state *state = &g_array_index(reader->blocks, struct block_state, index);
     uint32_t size = MIN(block->limit, ids);
+    uint32_t owner;
     bool is_sound = true;
 
     if (block->offset < sizeof(struct abi_registry) || block->offset % sizeof *now ||
         block->limit > ABI_MAX_NAMES + 1 || !make_room(reader, state, size) ||
         !fd_read_at(registry_fd(reader->names), now, size * sizeof *now, block->offset))
         return false;
+    if (size == 0 || memcmp(now, state->seen, size * sizeof *now) == 0)
+        return true;
+    /* After the counters: the owner from before may be long gone, and the growth its heir's. */
+    if (!READ_FIELD(reader, block[index].pid, &owner))
+        return false;
     for (uint32_t id = 1; id < size; id++) {
         uint64_t growth = now[id] - state->seen[id];
 
-        state->seen[id] = now[id];
         if (growth > INT64_MAX)
             is_sound = false;
         else if (growth && sink->grew)
-            sink->grew(sink->context, block->pid, id, growth);
+            sink->grew(sink->context, owner, id, growth);
     }
+    memcpy(state->seen, now, size * sizeof *now);
     return is_sound;
 }
 
@@ -105,11 +113,9 @@ struct counter_faults counter_reader_read(counter_reader *reader, const struct c
                     offsetof(struct abi_registry, block)))
         return (struct counter_faults){.is_damaged = true};
     g_array_set_size(reader->blocks, MAX(reader->blocks->len, used));
-    for (uint32_t i = 0; i < used; i++) {
-        struct block_state *state = &g_array_index(reader->blocks, struct block_state, i);
+    for (uint32_t i = 0; i < used; i++)
         if (blocks[i].offset && (!sink->wants || sink->wants(sink->context, blocks[i].pid)))
-            faults.is_damaged |= !read_block(reader, state, &blocks[i], now, ids, sink);
-    }
+            faults.is_damaged |= !read_block(reader, i, &blocks[i], now, ids, sink);
     return faults;
 }
 

@@ -94,13 +94,13 @@ static void write_ranking(const report *r, const struct page *page, bool by_tota
     g_autoptr(GArray) ranked = functions_ranked(r->code, by_total);
     guint count = 0;
 
-    for (; count < ranked->len; count++) {
-        uint32_t index = g_array_index(ranked, uint32_t, count);
+    for (guint i = 0; i < ranked->len; i++) {
+        uint32_t index = g_array_index(ranked, uint32_t, i);
         const struct function *function = functions_get(r->code, index);
 
-        if (!by_total && !function->self)
-            break;
-        if (count >= r->options.limit)
+        /* By wall time, the way into the scheduler would fill the table. */
+        bool is_left_out = by_total ? function->is_kernel && report_is_of_wall(r) : !function->self;
+        if (is_left_out || count++ >= r->options.limit)
             continue;
         table_add_share(t, measure_share(m, function->self));
         table_take(t, measure_text(m, function->self));
@@ -128,7 +128,8 @@ void report_write_functions(const report *r, const struct page *page)
         return;
     page_heading(page, "Functions%s by self%s", scope, kernel);
     write_ranking(r, page, false);
-    page_heading(page, "Functions%s by total", scope);
+    page_heading(page, "Functions%s by total%s", scope,
+                 report_is_of_wall(r) ? ", without the kernel's" : "");
     write_ranking(r, page, true);
 }
 

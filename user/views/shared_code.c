@@ -44,13 +44,14 @@ static bool is_part(int64_t part, double share, int64_t whole)
 static void choose_candidates(struct search *s, const struct measure *m)
 {
     g_autoptr(GArray) ranked = functions_ranked(s->code, true);
+    bool is_wall = strcmp(m->type, TYPE_WALL) == 0; /* all waiting shares the scheduler */
 
     s->candidates = g_new0(struct candidate, MAX_CANDIDATES);
     for (guint i = 0; i < ranked->len && s->count < MAX_CANDIDATES; i++) {
         uint32_t index = g_array_index(ranked, uint32_t, i);
         const struct function *function = functions_get(s->code, index);
 
-        if (is_part(function->total, HEAVY, m->total) &&
+        if (is_part(function->total, HEAVY, m->total) && !(is_wall && function->is_kernel) &&
             !g_str_has_prefix(function->name, FRAME_INCOMPLETE_PREFIX))
             s->candidates[s->count++] = (struct candidate){
                 function, index, .parts = g_array_new(FALSE, FALSE, sizeof(struct op_part))};
