@@ -1,8 +1,10 @@
-"""Runs `opscope report`, and takes its text apart."""
+"""What the tests of `report` and `top` share."""
 import json
 import re
+from pathlib import Path
 
-from harness import ENV, opscope
+from harness import ENV, opscope, wait_until
+from made_profiles import PERIOD, Builder
 
 
 def report(*arguments, width=120):
@@ -26,3 +28,39 @@ def row(text, last, after=""):
     """The cells of the first line, from the text `after`, that has this cell."""
     return next(found for found in map(cells, text[text.index(after):].splitlines())
                 if last in found)
+
+
+def let_work(process, seconds):
+    def used():
+        return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+    until = used() + seconds
+    wait_until(lambda: used() > until)
+
+
+def in_kernel(made, *frames):
+    made.raw.mapping.add(id=1, filename=made.string("[kernel.kallsyms]"))
+    for frame in frames:
+        made.raw.location[made.location(frame) - 1].mapping_id = 1
+
+
+def waiting_profile():
+    made = Builder([("samples", "count"), ("cpu", "nanoseconds"), ("wall", "nanoseconds")])
+    futex = ["do_syscall_64", "__x64_sys_futex", "futex_wait", "schedule"]
+    read = ["__x64_sys_pread64", "io_schedule"]
+    made.add(["main", "work"], [400, 400 * PERIOD, 400 * PERIOD], ["lock"], state="running")
+    for op, state, ms, frames in [
+            ("lock", "runnable", 100, ["work"]),
+            ("lock", "sleeping", 1200, ["___pthread_mutex_lock", "futex_wait (inlined)", *futex]),
+            ("lock", "sleeping", 300, ["pthread_cond_wait@@GLIBC_2.3.2", *futex]),
+            ("load", "io_wait", 600, ["read_all", *read]),
+            ("load", "sleeping", 300, ["sleep", "syscall", *futex]),
+            ("load", "sleeping", 100, ["mystery", "schedule"])]:
+        made.add(["main", *frames], [0, 0, ms * PERIOD], [op], state=state)
+    in_kernel(made, *futex, *read)
+    for threads, ms in (0, 100), (1, 500), (4, 400):
+        made.fact("running", threads, ms * PERIOD)
+    for op, time, peers, alone in ("lock", 500, 500, 500), ("", 1600, 6400, 0):
+        for kind, ms in ("op_time", time), ("op_peers", peers), ("op_alone", alone):
+            made.fact(kind, op, ms * PERIOD)
+    return made

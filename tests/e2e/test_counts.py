@@ -8,6 +8,7 @@ import pytest
 from harness import SHARED_LIBRARY, record, recording, run, running, workload
 from profiles import Profile
 from reports import by_name, report, report_json
+from test_cgroup import inside, mount, top  # noqa: F401 (fixtures)
 
 IN_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child"]
 
@@ -94,6 +95,15 @@ def test_a_sleeping_descendant_with_its_own_counters_has_a_baseline(tmp_path):
         with window(tmp_path / "p.pb", "-p", target.pid):
             tell(target, "count 5")
     assert Profile(tmp_path / "p.pb").facts("count") == {"counted": 5}
+
+
+def test_in_a_cgroup_old_programs_have_a_baseline_and_new_ones_none(tmp_path, top):  # noqa: F811
+    with running(*inside(top, workload("counting.c"))) as old:
+        tell(old, "count 1000")
+        with window(tmp_path / "p.pb", "--cgroup", top):
+            tell(old, "spin 200", "count 5")
+            run(*inside(top, workload("counting.c")), input="count 70\nspin 200\n")
+    assert Profile(tmp_path / "p.pb").facts("count")["counted"] == 75
 
 
 def test_calls_that_find_no_counter_are_counted_in_a_warning():

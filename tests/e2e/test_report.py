@@ -10,17 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ENV, OPSCOPE, ROOT, assert_share, opscope, record, run, workload
+from harness import BUILD, ENV, OPSCOPE, ROOT, assert_share, opscope, record, run, started, workload
 from made_profiles import AWKWARD_NAMES, PERIOD, Builder, random_profile, refusal
-from reports import by_name, cells, report, report_json, row
+from reports import by_name, cells, in_kernel, let_work, report, report_json, row, waiting_profile
+from targets import attached, finish
 
 CORPUS = Path(os.environ.get("PPROF_CORPUS", ROOT.parent / "shared/data/pprof"))
-
-
-def in_kernel(made, *frames):
-    made.raw.mapping.add(id=1, filename=made.string("[kernel.kallsyms]"))
-    for frame in frames:
-        made.raw.location[made.location(frame) - 1].mapping_id = 1
 
 
 @pytest.fixture
@@ -234,28 +229,6 @@ def test_cost_per_call_counts_nested_time_and_recursion_once(tmp_path):
     assert [cost["name"] for cost in report_json(path, "--thread", "x")["calls"]] == ["b"]
 
 
-def waiting_profile():
-    made = Builder([("samples", "count"), ("cpu", "nanoseconds"), ("wall", "nanoseconds")])
-    futex = ["do_syscall_64", "__x64_sys_futex", "futex_wait", "schedule"]
-    read = ["__x64_sys_pread64", "io_schedule"]
-    made.add(["main", "work"], [400, 400 * PERIOD, 400 * PERIOD], ["lock"], state="running")
-    for op, state, ms, frames in [
-            ("lock", "runnable", 100, ["work"]),
-            ("lock", "sleeping", 1200, ["___pthread_mutex_lock", "futex_wait (inlined)", *futex]),
-            ("lock", "sleeping", 300, ["pthread_cond_wait@@GLIBC_2.3.2", *futex]),
-            ("load", "io_wait", 600, ["read_all", *read]),
-            ("load", "sleeping", 300, ["sleep", "syscall", *futex]),
-            ("load", "sleeping", 100, ["mystery", "schedule"])]:
-        made.add(["main", *frames], [0, 0, ms * PERIOD], [op], state=state)
-    in_kernel(made, *futex, *read)
-    for threads, ms in (0, 100), (1, 500), (4, 400):
-        made.fact("running", threads, ms * PERIOD)
-    for op, time, peers, alone in ("lock", 500, 500, 500), ("", 1600, 6400, 0):
-        for kind, ms in ("op_time", time), ("op_peers", peers), ("op_alone", alone):
-            made.fact(kind, op, ms * PERIOD)
-    return made
-
-
 def test_wall_stands_beside_cpu_with_states_and_reasons(tmp_path):
     text = report(waiting_profile().save(tmp_path / "p.pb"))
     assert row(text, "lock")[:3] == ["66.7%", "2.00 s", "400 ms"]
@@ -337,10 +310,9 @@ def test_random_profiles_add_up(tmp_path):
 
 def test_the_planners_stacks_rank_its_rules_wrongly_and_shared_code_tells(tmp_path):
     path = tmp_path / "planner.pb.gz"
-    for seconds in 2, 8, 30:
-        recorded = record("--", BUILD / "examples/planner", seconds)
-        if recorded.total() >= 1000:
-            break
+    with started(BUILD / "examples/planner", 300) as planner, attached("-p", planner.pid) as loader:
+        let_work(planner, 1.2)
+        recorded = finish(loader, interrupt=True)
     path.write_bytes(recorded.data)
     data = report_json(path, "--sample", "samples")
     functions, ops = by_name(data["functions"]), by_name(data["ops"])
@@ -349,12 +321,13 @@ def test_the_planners_stacks_rank_its_rules_wrongly_and_shared_code_tells(tmp_pa
     assert {name: op["total"]["value"] for name, op in ops.items()} == \
         recorded.by("op", lambda sample: sample.op)
 
-    shared = by_name(data["shared_code"])
+    shared = by_name(f for f in data["shared_code"] if not f["kernel"])
     cost_plan = shared["cost_plan"]
     assert shared.keys() - {"search"} == {"on_match", "cost_plan"}
-    assert_share(by_name(cost_plan["ops"])["merge_join"]["value"], cost_plan["total"], 45 / 73, 0.02)
+    in_merge_join = by_name(cost_plan["ops"])["merge_join"]["value"]
+    assert_share(in_merge_join, cost_plan["total"], 45 / 73, slack=0.02)
     first_screen = "\n".join(report(path, width=80).splitlines()[:24])
-    assert re.search(r"^cost_plan \d+%: merge_join \d+, hash_join \d+", first_screen, re.M)
+    assert re.search(r"^on_match \d+%: merge_join \d+, hash_join \d+", first_screen, re.M)
 
     [detail] = report_json(path, "--function", "on_match")["function_details"]
     source = (ROOT / "examples/planner.c").read_text().splitlines()

@@ -14,7 +14,7 @@ import pytest
 from harness import BUILD, OPSCOPE, opscope, run, running, started, wait_until, workload
 from made_profiles import refusal
 from profiles import Profile
-from reports import cells, row
+from reports import cells, let_work, row
 
 
 class Terminal:
@@ -62,14 +62,6 @@ def top(folder, *arguments):
 def planner():
     with started(BUILD / "examples/planner", 300) as process:
         yield process
-
-
-def let_work(process, seconds):
-    def used():
-        return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
-
-    until = used() + seconds
-    wait_until(lambda: used() > until)
 
 
 def names(text):

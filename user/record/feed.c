@@ -49,8 +49,7 @@ static void *drain(void *data)
 /* NULL is the end. */
 static void deliver(feed *live, profile *p)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
-
+    g_mutex_lock(&live->lock);
     if (p)
         g_queue_push_tail(&live->profiles, p);
     live->is_complete = !p;
@@ -59,6 +58,7 @@ static void deliver(feed *live, profile *p)
         live->dropped++;
     }
     eventfd_write(live->news, 1);
+    g_mutex_unlock(&live->lock);
 }
 
 static void *name(void *data)
@@ -132,19 +132,22 @@ int feed_fd(const feed *live)
 
 profile *feed_take(feed *live, unsigned *dropped)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
     eventfd_t ignored;
 
+    g_mutex_lock(&live->lock);
     if (live->profiles.length == 0 && !live->is_complete)
         eventfd_read(live->news, &ignored);
     *dropped += live->dropped;
     live->dropped = 0;
-    return g_queue_pop_head(&live->profiles);
+    profile *oldest = g_queue_pop_head(&live->profiles);
+    g_mutex_unlock(&live->lock);
+    return oldest;
 }
 
 bool feed_has_ended(feed *live)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
-
-    return live->is_complete && live->profiles.length == 0;
+    g_mutex_lock(&live->lock);
+    bool has_ended = live->is_complete && live->profiles.length == 0;
+    g_mutex_unlock(&live->lock);
+    return has_ended;
 }
