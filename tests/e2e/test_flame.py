@@ -6,6 +6,7 @@ import pytest
 from drawings import (HOSTILE, MS, PLANNER, SVG, WALL, Picture, hostile_profile, ops, printable,
                       write_profile)
 from harness import OPSCOPE, opscope, run
+from made_profiles import refusal
 from test_read_pprof import CORPUS
 
 
@@ -106,6 +107,13 @@ def test_a_very_deep_stack_is_drawn_whole():
     assert len(picture("-", input="f;" * 30000 + "leaf 1\n").boxes) == 30002
 
 
+def test_a_huge_name_in_a_deep_stack_does_not_multiply(tmp_path):
+    huge = write_profile(tmp_path / "p.pb", [(["x" * (1 << 20)] * 2100, MS, {})])
+    assert picture(huge).stack(0.5) == ["x" * 1200 + "…"] * 2100
+    assert len(opscope("flame", huge, "-o", "-").stdout) < 2 << 20
+    assert "more than 2 GiB" in refusal("convert", huge, "-o", tmp_path / "p.folded")
+
+
 def test_names_stay_text_in_the_picture(tmp_path):
     drawn = picture(hostile_profile(tmp_path / "p.pb"))
     assert {box.name for box in drawn.boxes} >= \
@@ -146,8 +154,7 @@ def test_anyone_can_draw_and_the_default_is_a_page(public):
     (["-o", "missing/x.html"], 1, "create its folder"),
 ])
 def test_refusals_give_the_reason_and_write_nothing(planner, arguments, status, message):
-    result = opscope("flame", planner, *arguments, check=False, cwd=planner.parent)
-    assert result.returncode == status and message in result.stderr
+    assert message in refusal("flame", planner, *arguments, status=status, cwd=planner.parent)
     assert list(planner.parent.iterdir()) == [planner]
 
 

@@ -147,6 +147,15 @@ def test_the_keyboard_does_what_the_pointer_does(show, planner):
     assert page.find("#help").is_displayed()
 
 
+def test_a_name_can_be_copied(show, planner):
+    page = show(planner)
+    page.click(2, 0.5)
+    page.press("c")
+    wait_until(lambda: page.text("#status") == "Copied filter")
+    page.find("#search").send_keys(Keys.CONTROL, "v")
+    assert page.text("#matched").startswith("15.0% matched")
+
+
 def test_the_url_brings_the_view_back(show, planner):
     page = show(planner)
     page.press("ovt")

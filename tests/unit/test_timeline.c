@@ -6,6 +6,7 @@
 #include "profile/ops.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -168,6 +169,22 @@ static void a_full_disk_is_an_error(void **state)
     assert_non_null(strstr(error->message, "free some space"));
 }
 
+static void moments_that_could_not_be_kept_are_an_error(void **state)
+{
+    g_autoptr(timeline) moments = timeline_new(NULL);
+    g_autoptr(GError) error = NULL;
+    struct rlimit old;
+
+    getrlimit(RLIMIT_FSIZE, &old);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, old.rlim_max});
+    for (int i = 0; i < 10000; i++)
+        timeline_add(moments, &(struct moment){.time = i});
+    setrlimit(RLIMIT_FSIZE, &old);
+    assert_false(timeline_rewind(moments, &error));
+    assert_non_null(strstr(error->message, "set TMPDIR"));
+}
+
 static void moments_come_back_in_order_of_time_each_once(void **state)
 {
     enum {
@@ -220,6 +237,7 @@ int main(void)
         cmocka_unit_test(samples_count_no_thread_and_no_cpu_twice),
         cmocka_unit_test(with_spans_ops_last_through_waits_and_the_count_is_exact),
         cmocka_unit_test(losses_and_warnings_are_in_the_trace),
+        cmocka_unit_test(moments_that_could_not_be_kept_are_an_error),
         cmocka_unit_test(a_full_disk_is_an_error),
     };
 

@@ -13,6 +13,7 @@
 #define LINE_COLUMNS 160
 #define NARROWEST 0.25 /* in pixels; narrower frames are left out */
 #define MOST_WARNINGS 8
+#define LONGEST_NAME 1200 /* columns, in a tooltip */
 
 struct colour {
     const char *name;
@@ -123,7 +124,7 @@ static struct colour colour_of(const flame_model *model, const struct box *box)
         return mix(same, box->value > box->before ? more : less, pow(MIN(1, 2 * change), 0.7));
     /* Neighbours differ a little. */
     return mix(kind_colours[frame->kind], (struct colour){NULL, 255, 255, 255},
-               (g_str_hash(frame->name) % 5) * 0.03);
+               (double)(strnlen(frame->name, LONGEST_NAME) % 5) * 0.03);
 }
 
 /* Printable text, cut to `columns`. XML has no way to write U+FFFE and U+FFFF. */
@@ -147,9 +148,11 @@ static char *tooltip_of(const flame_model *model, const struct box *box)
                                                     100 * (box->value - box->before) / box->before)
                                   : g_strdup(model->is_comparison ? "; new" : "");
     const struct flame_frame *frame = frame_of(model, box);
+    const char *end = text_fit(frame->name, LONGEST_NAME);
 
-    return g_strdup_printf("%s%s (%s, %.1f%%%s)", frame->kind == KIND_OP ? FRAME_OP_PREFIX : "",
-                           frame->name, amount, 100 * box->value / model->total, change);
+    return g_strdup_printf("%s%.*s%s (%s, %.1f%%%s)", frame->kind == KIND_OP ? FRAME_OP_PREFIX : "",
+                           (int)(end - frame->name), frame->name, *end ? "…" : "", amount,
+                           100 * box->value / model->total, change);
 }
 
 static void append_rect(GString *out, double x, int y, double width, int height,
