@@ -177,7 +177,8 @@ int BPF_PROG(wall_new, struct task_struct *task)
         return 0;
     struct sample_record *sample = &scratch->sample;
     __u64 now = bpf_ktime_get_ns();
-    struct wake_record record = {{RECORD_WAKE, 0, now}, (__u64)task, 1, mix((__u64)task, now)};
+    __u64 signature = mix(mix(0, task->pid), now); /* 6.12 allows no arithmetic on `task` */
+    struct wake_record record = {{RECORD_WAKE, 0, now}, (__u64)task, 1, signature};
 
     if (task->pid != task->tgid) {
         describe_thread(sample, task, pid, now);
