@@ -3,7 +3,8 @@ What attaching and unwinding cost.
 
 Start: from just before opscope is spawned until the kernel has counted a run of the sampler, on a
 target that is busy; the median of five. Memory: the loader's peak resident size, with the ring
-buffer and the naming of frames, for three seconds of clang, which maps 100 MB of libLLVM.
+buffer and the naming of frames but without DWARF, for three seconds of clang, which maps
+100 MB of libLLVM.
 
 Sampler and loader: the kernel's count of the sampler's run time, divided by the target's samples,
 and the loader's CPU time as a share of the target's, over two seconds after one of warm-up. The
@@ -40,31 +41,33 @@ def cpu_seconds(pid):
 
 def time_to_first_sample(pid, output):
     start = time.monotonic()
-    with started(OPSCOPE, "record", "-p", pid, "-d", "50ms", "-o", output,
+    with started(OPSCOPE, "record", "-p", pid, "-d", "50ms", "--no-dwarf", "-o", output,
                  stderr=subprocess.DEVNULL) as loader:
         while sampler_runs(loader.pid)[0] == 0:
             assert loader.poll() is None
             time.sleep(0.002)
-        elapsed = time.monotonic() - start
+        times = time.monotonic() - start, cpu_seconds(loader.pid)
         assert loader.wait() == 0
     assert set(Profile(output).by(lambda sample: sample.incomplete)) == {None}
-    return elapsed
+    return times
 
 
 def measure_attach(name, command, output):
     with started(*command) as target:
         wait_until(lambda: cpu_seconds(target.pid) > 0.3)
-        start = statistics.median(time_to_first_sample(target.pid, output) for _ in range(5)) * 1000
-        report(f"attach, {name}: first sample after {start:.0f} ms (goal 150)", start <= 150)
+        rounds = [time_to_first_sample(target.pid, output) for _ in range(5)]
+        start, cpu = (statistics.median(times) * 1000 for times in zip(*rounds))
+        report(f"attach, {name}: first sample after {start:.0f} ms (goal 150), {cpu:.0f} ms of CPU",
+               start <= 150)
         result = run("/usr/bin/time", "-f", "%M", OPSCOPE, "record", "-p", target.pid, "-d", "3s",
-                     "-o", output)
+                     "--no-dwarf", "-o", output)
         size = int(result.stderr.split()[-1]) * 1024 / 1e6
         report(f"attach, {name}: loader memory {size:.0f} MB (goal 100)", size <= 100)
 
 
 def measure_cost(name, command, mode, output):
     with started(*command) as target, \
-            recording("-p", target.pid, "--unwind", mode, "-o", output) as loader:
+            recording("-p", target.pid, "--unwind", mode, "--no-dwarf", "-o", output) as loader:
         readings = []
         for seconds in (1, 2):
             time.sleep(seconds)

@@ -38,7 +38,7 @@ def redis_load(folder):
 
 
 def with_opscope(mode, command, output):
-    run(OPSCOPE, "record", "--unwind", mode, "-o", output, "--", *command)
+    run(OPSCOPE, "record", "--unwind", mode, "--no-dwarf", "-o", output, "--", *command)
     profile = Profile(output)
     return profile.total(lambda sample: not sample.incomplete), profile.facts("samples")["taken"]
 

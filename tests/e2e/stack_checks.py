@@ -1,7 +1,7 @@
 """What the tests of stacks share."""
 import functools
 
-from harness import record, workload
+import harness
 
 MODES = ["tables", "copy"]
 SIGNAL = ["f_outer_handler", "f_inner_handler", "f_spin"]
@@ -38,12 +38,17 @@ CHAINS = {
 
 
 def cases_program(*flags, **options):
-    return workload("stack_cases.c", "-fno-builtin", *flags, **options)
+    return harness.workload("stack_cases.c", "-fno-builtin", *flags, **options)
+
+
+def record(*arguments):
+    """Lines and inlined functions take time, and only one of these tests looks at them."""
+    return harness.record("--no-dwarf", *arguments)
 
 
 @functools.cache
-def record_cases(program, mode, *cases, seconds=0.05):
-    return record("--no-children", "--unwind", mode, "--", program, seconds, *cases)
+def record_cases(program, mode, *cases, seconds=0.05, recorder=record):
+    return recorder("--no-children", "--unwind", mode, "--", program, seconds, *cases)
 
 
 def own(sample):

@@ -4,17 +4,19 @@ import struct
 
 import pytest
 
-from harness import LIBRARY_SOURCES, WORKLOADS, record, recording, run, running, workload
+import harness
+from harness import LIBRARY_SOURCES, WORKLOADS, recording, run, running, workload
 from profiles import Profile
 from stack_checks import (CHAINS, MODES, assert_chain, assert_whole, cases_program, of_case, own,
-                          record_cases)
+                          record, record_cases)
 
 both_modes = pytest.mark.parametrize("mode", MODES)
 MUSL = {"cc": "musl-gcc", "library": [f"-I{WORKLOADS.parents[1]}/user", *LIBRARY_SOURCES]}
 
 
 def all_cases(mode):
-    return record_cases(cases_program("-g"), mode, *CHAINS, "clobber", "depth=10000")
+    return record_cases(cases_program("-g"), mode, *CHAINS, "clobber", "depth=10000",
+                        recorder=harness.record)
 
 
 @both_modes
@@ -32,6 +34,7 @@ def test_the_modes_agree_on_the_frames_of_libraries_too():
 
 @both_modes
 def test_stacks_start_at_their_entry_points(mode):
+    """The names are those of libc6-dbg."""
     profile = all_cases(mode)
     assert {s.user[0] for s in of_case(profile, "plain")} == {"_start"}
     assert all("clone" in s.user[0] for s in of_case(profile, "thread"))
@@ -205,7 +208,8 @@ def test_the_default_mode_settles_in_bpf(mode, options, tmp_path):
     program = cases_program("-fuse-ld=lld", **options)
     with running(program, 0.08, "ballast", "wait", *cases, "wait", *[f"{c}=2" for c in cases],
                  "wait") as target:
-        with recording("-p", target.pid, "--unwind", mode, "-o", tmp_path / "out.pb") as loader:
+        with recording("-p", target.pid, "--unwind", mode, "--no-dwarf",
+                       "-o", tmp_path / "out.pb") as loader:
             for sent in (signal.SIGSTOP, signal.SIGCONT):
                 print(file=target.stdin, flush=True)
                 assert target.stdout.readline() == "ready\n"

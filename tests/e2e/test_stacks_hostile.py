@@ -3,9 +3,9 @@ import struct
 
 import pytest
 
-from harness import OPSCOPE, record, run, workload
+from harness import OPSCOPE, run, workload
 from profiles import Profile
-from stack_checks import MODES, own
+from stack_checks import MODES, own, record
 
 CODE_OFFSET = 1024
 CALLS_ITS_ARGUMENT = bytes.fromhex("50 ffd7 58 c3")
@@ -52,8 +52,8 @@ def hostile_file(entries, entry_size, table_size):
 def test_a_file_that_shrinks_or_claims_a_terabyte_does_no_harm(shape, size, tmp_path):
     (tmp_path / "code").write_bytes(hostile_file(*shape))
     program = workload("stack_hostile.c", library=[])
-    result = run("/usr/bin/time", "-f", "%M", OPSCOPE, "record", "-o", tmp_path / "out.pb", "--",
-                 program, 0.1, tmp_path / "code", size, CODE_OFFSET)
+    result = run("/usr/bin/time", "-f", "%M", OPSCOPE, "record", "--no-dwarf", "-o",
+                 tmp_path / "out.pb", "--", program, 0.1, tmp_path / "code", size, CODE_OFFSET)
     profile = Profile(tmp_path / "out.pb")
     stacks = profile.by(lambda s: tuple(own(s)), lambda s: "f_spin" in s.user and not s.incomplete)
     assert set(stacks) == {("main", "f_resizes", "f_spin")} and sum(stacks.values()) > 50, \

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import stock
-from harness import BUILD, ENV, WORKLOADS, record, run, started, wait_until, workload
-from stack_checks import MODES, assert_whole
+from harness import BUILD, ENV, WORKLOADS, run, started, wait_until, workload
+from stack_checks import MODES, assert_whole, record
 
 both_modes = pytest.mark.parametrize("mode", MODES)
 PROGRAMS = {

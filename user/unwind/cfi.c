@@ -31,7 +31,7 @@ struct cfi {
     go_table *go;
     bool looked_for_go;
     GHashTable *points;
-    GHashTable *outdated_pages;
+    GHashTable *learned_pages; /* those with uncharted points, and whether any are new */
 };
 
 static void free_point(void *point)
@@ -46,7 +46,7 @@ cfi *cfi_new(elf_file *file)
 
     info->file = elf_file_ref(file);
     info->points = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_point, NULL);
-    info->outdated_pages = g_hash_table_new(NULL, NULL);
+    info->learned_pages = g_hash_table_new(NULL, NULL);
     return info;
 }
 
@@ -55,7 +55,7 @@ void cfi_free(cfi *info)
     if (!info)
         return;
     g_hash_table_unref(info->points);
-    g_hash_table_unref(info->outdated_pages);
+    g_hash_table_unref(info->learned_pages);
     go_table_free(info->go);
     fde_table_free(info->tables[FDE_EH_FRAME]);
     fde_table_free(info->tables[FDE_DEBUG_FRAME]);
@@ -158,7 +158,8 @@ static struct unwind_rule read_instructions(cfi *info, uint64_t vaddr, bool is_p
         *extent = is_past ? 1 : trace.extent;
         return trace.rule;
     }
-    if (call == CALL_INDIRECT && machine_exits_with_result(info->file, vaddr + 1))
+    if (trace.result == TRACE_NEVER_RETURNS && call == CALL_INDIRECT &&
+        machine_exits_with_result(info->file, vaddr + 1))
         return (struct unwind_rule){.kind = RULE_ENTRY};
     if (trace.result == TRACE_UNTRUSTED || !follows_prologue(info, vaddr))
         return (struct unwind_rule){.kind = RULE_NONE};
@@ -211,6 +212,14 @@ static struct point *known_point(const cfi *info, struct code_point at)
     return g_hash_table_lookup(info->points, &key);
 }
 
+static void mark_page(cfi *info, uint64_t page_number, bool is_outdated)
+{
+    void *key = GUINT_TO_POINTER(page_number);
+
+    if (is_outdated || g_hash_table_contains(info->learned_pages, key))
+        g_hash_table_insert(info->learned_pages, key, GINT_TO_POINTER(is_outdated));
+}
+
 /* Valid until the next call. */
 static struct point *point_at(cfi *info, struct code_point at)
 {
@@ -220,14 +229,14 @@ static struct point *point_at(cfi *info, struct code_point at)
         return point;
     if (g_hash_table_size(info->points) == MAX_POINTS) {
         g_hash_table_remove_all(info->points);
-        g_hash_table_remove_all(info->outdated_pages);
+        g_hash_table_remove_all(info->learned_pages);
     }
     point = g_new0(struct point, 1);
     point->key = at.file_offset * 2 + at.is_past;
     fill_point(info, at, point);
     g_hash_table_add(info->points, point);
     if (!point->is_charted)
-        g_hash_table_add(info->outdated_pages, GUINT_TO_POINTER(at.file_offset / CODE_PAGE));
+        mark_page(info, at.file_offset / CODE_PAGE, true);
     return point;
 }
 
@@ -262,6 +271,10 @@ static void add_known_points(const cfi *info, struct page_builder *to, uint64_t 
 {
     uint64_t known_until = start;
 
+    if (!g_hash_table_contains(info->learned_pages, GUINT_TO_POINTER(base / CODE_PAGE))) {
+        add_row(to, start, (struct unwind_rule){.kind = RULE_ASK});
+        return;
+    }
     for (uint64_t at = start; at < end; at++) {
         const struct point *point = known_point(info, (struct code_point){base + at, false});
 
@@ -313,12 +326,12 @@ void cfi_build_page(cfi *info, uint32_t page_number, struct unwind_page *page)
     memset(page->rule, 0, sizeof page->rule);
     for (uint64_t at = 0; at < CODE_PAGE && builder.count < PAGE_ROWS;)
         at = add_rows_at(info, &builder, (uint64_t)page_number * CODE_PAGE, at);
-    g_hash_table_remove(info->outdated_pages, GUINT_TO_POINTER(page_number));
+    mark_page(info, page_number, false);
 }
 
 bool cfi_page_is_outdated(const cfi *info, uint32_t page_number)
 {
-    return g_hash_table_contains(info->outdated_pages, GUINT_TO_POINTER(page_number));
+    return g_hash_table_lookup(info->learned_pages, GUINT_TO_POINTER(page_number)) != NULL;
 }
 
 static int read_word(void *pages, __u64 address, __u64 *word)

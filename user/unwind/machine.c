@@ -62,7 +62,7 @@ bool machine_is_context_start(const elf_file *file, uint64_t vaddr)
     char code[11];
 
     /* After at most an endbr64: mov %rbx, %rsp; mov (%rsp), %rdi */
-    return elf_file_read(file, vaddr, code, sizeof code) &&
+    return vaddr % 16 == 0 && elf_file_read(file, vaddr, code, sizeof code) &&
            memcmp(code + (memcmp(code, BYTES("\xf3\x0f\x1e\xfa")) == 0 ? 4 : 0),
                   BYTES("\x48\x89\xdc\x48\x8b\x3c\x24")) == 0;
 }
