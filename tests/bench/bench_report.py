@@ -1,8 +1,8 @@
 """
-`opscope report` beside `go tool pprof -top`, on a gzip profile of 1,000,000 sample records, each
-with a stack of its own (10 to 30 frames of 20,000 functions) and four labels; and on one of
-100,000, to see how it scales. Wall time and peak memory by GNU time: the least of three runs for
-opscope, and one run for pprof, after one on a tiny file that builds it.
+`opscope report` beside `go tool pprof -top`, on a gzip profile of 1,000,000 sample records, and on
+one of 100,000 to see how it scales. Records have four labels, and stacks of 4 to 10 frames that are
+random walks through a call graph of 2,000 functions. Wall time and peak memory by GNU time: the
+least of three runs for opscope, and one run for pprof, after one on a tiny file that builds it.
 """
 import gzip
 import random
@@ -13,7 +13,8 @@ from pathlib import Path
 from harness import OPSCOPE, run
 from made_profiles import PERIOD, Builder, field, varint
 
-FUNCTIONS = 20_000
+FUNCTIONS = 2000
+STACKS_PER_RECORD = 0.2
 PPROF = ["go", "tool", "pprof", "-top", "-symbolize=none"]
 
 
@@ -27,12 +28,19 @@ def write_profile(path, records):
             made.add([], 1, [f"stage{op % 5}", f"op{op}"], thread_name=f"worker{tid}", tid=tid)
     endings = [sample.SerializeToString() for sample in made.raw.sample]
     del made.raw.sample[:]
-    trunks = [b"".join(rng.choices(ids, k=rng.randint(8, 28))) for _ in range(5000)]
+    callees = [rng.sample(range(FUNCTIONS), 4) for _ in ids]
+
+    def stack():
+        path = [0]
+        for turn in rng.choices(range(4), k=rng.randint(3, 9)):
+            path.append(callees[path[-1]][turn])
+        return field(1, b"".join(ids[function] for function in reversed(path)))
+
+    stacks = [stack() for _ in range(int(records * STACKS_PER_RECORD))]
     with gzip.open(path, "wb", 1) as file:
         file.write(made.raw.SerializeToString())
-        file.write(b"".join(
-            field(2, field(1, rng.choice(ids) + rng.choice(ids) + rng.choice(trunks))
-                  + rng.choice(endings)) for _ in range(records)))
+        file.write(b"".join(field(2, rng.choice(stacks) + rng.choice(endings))
+                            for _ in range(records)))
     return path
 
 

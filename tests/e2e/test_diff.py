@@ -235,6 +235,12 @@ def test_colour_is_for_terminals(tmp_path, no_colour):
     os.close(terminal)
 
 
+def test_limit_cuts_the_tables_and_says_what_is_left_out(tmp_path):
+    a, b = ops_file(tmp_path / "a", x=10, y=10, z=10), ops_file(tmp_path / "b", x=900, y=800, z=10)
+    assert "2 more, of which 2 really changed" in opscope("diff", a, b, "-n", 1).stdout
+    assert [row["name"] for row in diff(a, b, "-n", 2)["ops"]] == ["x", "y"]
+
+
 def test_mistakes_are_named(tmp_path):
     a = ops_file(tmp_path / "runs" / "a", x=1)
     for arguments in ([a], [a, a, a], ["-", "-"], [a, a, "--fail-above", "-5"],

@@ -31,6 +31,7 @@ VARIANTS = {
     "blank lines": "\n\n \t\n" + CLEAN.replace("\n", "\n\n"),
     "comments": "# job 17\n" + CLEAN + "  #build;old 5\n",
     "tabs": re.sub(r" (\d+)\n", r"\t\1\n", CLEAN),
+    "quoted cells": re.sub(r"(.*) (\d+)\n", r'"\1"\t"\2"\n', CLEAN),
     "padding": re.sub(r"(.*) (\d+)\n", r"  \1  \t \2 \n", CLEAN),
     "no-break spaces": re.sub(r" (\d+)\n", "\u00a0\\1\n", CLEAN),
     "spaces at separators": CLEAN.replace(";", " ; "),
@@ -55,6 +56,11 @@ def test_folded_becomes_pprof():
     assert profile.types == [("samples", "count")]
     assert [(s.frames, s.kernel, s.count) for s in profile.samples] == [
         (["main", "read_[k]"], ["read_[k]"], 3), (["[no frames]"], [], 2), (["C:\\x64\\new"], [], 1)]
+
+
+def test_quotes_are_text_unless_they_wrap_a_cell():
+    assert folded("-", input='"a" 1\n"b";"c"\t2\n"d ""e"""\t3\n"f\t4\n') == {
+        '"a"': 1, '"b";"c"': 2, 'd "e"': 3, '"f': 4}
 
 
 def test_text_that_could_be_protobuf_is_text():

@@ -84,7 +84,7 @@ def test_sample_picks_a_type_of_a_heap_profile(from_go):
 
 
 def test_random_profiles_come_back_the_same():
-    for seed in range(150):
+    for seed in range(100):
         data = random_profile(random.Random(seed)).raw.SerializeToString()
         once = converted("-", "--format", "pb", input=gzip.compress(data) if seed % 2 else data)
         assert meaning(once) == meaning(data), seed

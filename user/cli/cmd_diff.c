@@ -1,6 +1,7 @@
 /* opscope diff */
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/paging.h"
 #include "formats/destination.h"
 #include "formats/source.h"
 #include "profile/merge.h"
@@ -9,7 +10,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #define STATUS_REGRESSED 3
 #define MOST_REGRESSIONS_SHOWN 10
@@ -173,10 +173,7 @@ static void print(const job *j, const struct compared *result)
         return;
     }
     g_autoptr(GString) out = g_string_new(NULL);
-    const char *no_colour = g_getenv("NO_COLOR");
-    struct page page = {out, cli_width(STDOUT_FILENO),
-                        isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
-                            g_strcmp0(g_getenv("TERM"), "dumb") != 0};
+    struct page page = paging_page(out);
 
     comparison_write(result, &j->request, &page);
     fputs(out->str, stdout);
@@ -254,14 +251,13 @@ static bool take_sides(job *j, char **operands, int count, GError **error)
 static int run(int argc, char **argv, GError **error)
 {
     g_auto(job) j = {input_new()};
-    const char *gate = NULL, *format = NULL, *op_frames = "root", *rows = "15";
+    const char *gate = NULL, *format = NULL, *op_frames = "root", *limit = NULL;
     bool is_inclusive = false;
-    uint64_t most_rows;
     const struct cli_option own[] = {
         {"fail-above", 0, "PCT", "exit with 3 on a real rise of more than PCT percent",
          .text = &gate},
-        {"json", 0, NULL, "print JSON, with every row", .flag = &j.is_json},
-        {"rows", 'n', "N", "rows in each table (15)", .text = &rows},
+        {"json", 0, NULL, "write JSON", .flag = &j.is_json},
+        {"limit", 'n', "ROWS", PAGING_LIMIT_HELP, .text = &limit},
         {"inclusive", 0, NULL, "count a function's callees as its own", .flag = &is_inclusive},
         {"output", 'o', "FILE", "also write a differential flame graph", .text = &j.output},
         {"format", 0, "NAME", "html or svg, whatever the extension", .text = &format},
@@ -274,11 +270,10 @@ static int run(int argc, char **argv, GError **error)
     int operand = cli_parse(argc, argv, &syntax, error);
 
     if (operand < 0 || !take_sides(&j, argv + operand, argc - operand, error) ||
-        !cli_parse_number("-n", rows, 1, INT32_MAX, &most_rows, error) ||
+        !paging_parse_limit(limit, j.is_json, &j.request.rows, error) ||
         !op_frames_parse(op_frames, &j.flame.op_frames, error) ||
         (gate && !parse_gate(&j, gate, error)) || !plan_flame(&j, format, error))
         return 1;
-    j.request.rows = (unsigned)most_rows;
     j.comparison = comparison_new(input_group_key(j.in), is_inclusive);
     return compare(&j, error);
 }

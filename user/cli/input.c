@@ -138,6 +138,8 @@ bool input_prepare_to_show(input *in, profile *p, GError **error)
         return fail_too_much_memory(in->limit, error);
     profile_drop_frames(p);
     profile_name_frames(p);
+    /* Views walk the samples many times, and would miss the cache at each one's stack. */
+    profile_sort_by_stack(p);
     return true;
 }
 

@@ -199,6 +199,32 @@ static uint32_t labels_of(reader *r)
     return profile_add_labels(r->p, labels, count);
 }
 
+/* In place: "a ""b""" becomes a "b". Anything else stays as it is. */
+static void unquote_cell(char *cell)
+{
+    char *end = cell + (*cell == '"');
+
+    while (*cell == '"' && *end && (*end != '"' || end[1] == '"'))
+        end += 1 + (*end == '"');
+    if (*cell != '"' || *end != '"' || (end[1] && end[1] != '\t'))
+        return;
+    for (const char *at = cell + 1; at < end; at += 1 + (*at == '"'))
+        *cell++ = *at;
+    memmove(cell, end + 1, strlen(end));
+}
+
+/* A spreadsheet that saves two columns with a tab between them may put either in quotes. */
+static void unquote_cells(GString *line)
+{
+    char *tab = strrchr(line->str, '\t');
+
+    if (!tab)
+        return;
+    unquote_cell(tab + 1);
+    unquote_cell(line->str);
+    g_string_truncate(line, strlen(line->str));
+}
+
 static bool parse_line(reader *r, GError **error)
 {
     struct text all = trim((struct text){r->line->str, r->line->str + r->line->len});
@@ -243,6 +269,7 @@ static bool parse_lines(reader *r, GBytes *text, GError **error)
         if (!check_memory(r, 3 * size, error))
             return false;
         lines_mend(r->line, line, size);
+        unquote_cells(r->line);
         if (!parse_line(r, error)) {
             g_prefix_error(
                 error, "%sline %zu: ",

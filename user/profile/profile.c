@@ -189,6 +189,29 @@ void profile_compact(profile *p)
     g_array_set_size(p->values, kept * types);
 }
 
+void profile_sort_by_stack(profile *p)
+{
+    g_autofree guint *next = g_new0(guint, (size_t)interner_count(p->stacks) + 1);
+    g_autoptr(GArray) samples = p->samples;
+    g_autoptr(GArray) values = p->values;
+    size_t types = p->sample_types->len;
+
+    for (guint i = 0; i < samples->len; i++)
+        next[profile_sample(p, i)->stack + 1]++;
+    for (uint32_t stack = 0; stack < interner_count(p->stacks); stack++)
+        next[stack + 1] += next[stack];
+    p->samples = g_array_copy(samples);
+    p->values = g_array_copy(values);
+    for (guint i = 0; i < samples->len; i++) {
+        struct profile_sample sample = g_array_index(samples, struct profile_sample, i);
+        guint to = next[sample.stack]++;
+
+        *profile_sample(p, to) = sample;
+        memcpy(profile_values(p, to), &g_array_index(values, int64_t, i * types),
+               types * sizeof(int64_t));
+    }
+}
+
 void profile_keep_sample_type(profile *p, int sample_type)
 {
     for (guint i = 0; i < p->samples->len; i++)

@@ -119,6 +119,9 @@ int64_t *profile_add_sample(profile *p, uint32_t stack, uint32_t labels);
 /* Adds up samples that have the same stack and labels. This renumbers the samples. */
 void profile_compact(profile *p);
 
+/* Puts samples in the order of their stacks, in which those lie in memory. This renumbers them. */
+void profile_sort_by_stack(profile *p);
+
 /* Drops all other sample types. */
 void profile_keep_sample_type(profile *p, int sample_type);
 

@@ -43,11 +43,11 @@ static json_t *identity_json(const struct compared_row *row)
     return object;
 }
 
-static json_t *rows_json(const GArray *rows)
+static json_t *rows_json(const GArray *rows, unsigned most)
 {
     json_t *array = json_array();
 
-    for (guint i = 0; i < rows->len; i++) {
+    for (guint i = 0; i < MIN(rows->len, most); i++) {
         const struct compared_row *row = &g_array_index(rows, struct compared_row, i);
         json_t *object = identity_json(row);
 
@@ -91,16 +91,17 @@ static json_t *gate_json(const struct comparison_request *request)
 char *comparison_json(const struct compared *result, const struct comparison_request *request)
 {
     static const char *const bases[] = {"none", "sampling", "spread"};
-    json_auto_t *all = json_pack("{ss si ss ss so so sb ss}", "format", "opscope.diff", "version",
-                                 SHAPE_VERSION, "type", result->type, "unit", result->unit, "by",
-                                 any_text(result->key), "filters", any_text(request->filters),
-                                 "inclusive", result->is_inclusive, "basis", bases[result->basis]);
+    json_auto_t *all =
+        json_pack("{ss si ss ss so so sb ss}", "format", "opscope.diff", "version", SHAPE_VERSION,
+                  "sample_type", result->type, "unit", result->unit, "group_by",
+                  any_text(result->key), "filters", any_text(request->filters), "inclusive",
+                  result->is_inclusive, "basis", bases[result->basis]);
 
     json_object_set_new(all, "before", side_json(&result->side[BEFORE], request->path[BEFORE]));
     json_object_set_new(all, "after", side_json(&result->side[AFTER], request->path[AFTER]));
     json_object_set_new(all, "gate", gate_json(request));
     json_object_set_new(all, "total", difference_json(&result->total.of[QUANTITY_VALUE]));
-    json_object_set_new(all, "ops", rows_json(result->ops));
-    json_object_set_new(all, "functions", rows_json(result->functions));
+    json_object_set_new(all, "ops", rows_json(result->ops, request->rows));
+    json_object_set_new(all, "functions", rows_json(result->functions, request->rows));
     return json_dumps(all, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
 }

@@ -3,5 +3,4 @@
 
 #include "views/comparison_text.h"
 
-/* Every row, whatever request->rows says. */
 char *comparison_json(const struct compared *result, const struct comparison_request *request);
