@@ -58,6 +58,11 @@ def test_folded_becomes_pprof():
         (["main", "read_[k]"], ["read_[k]"], 3), (["[no frames]"], [], 2), (["C:\\x64\\new"], [], 1)]
 
 
+def test_windows_letters_are_read(tmp_path):
+    letters = bytes(range(0x80, 0x100)).decode("cp1252", "ignore")
+    assert folded(saved(tmp_path, f"{letters} 1".encode("cp1252"))) == {letters: 1}
+
+
 def test_quotes_are_text_unless_they_wrap_a_cell():
     assert folded("-", input='"a" 1\n"b";"c"\t2\n"d ""e"""\t3\n"f\t4\n') == {
         '"a"': 1, '"b";"c"': 2, 'd "e"': 3, '"f': 4}

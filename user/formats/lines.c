@@ -4,6 +4,13 @@
 
 #include <string.h>
 
+/* What Windows-1252 has at 0x80 to 0x9f. Elsewhere it is Unicode's own first 256. */
+static const gunichar2 windows_letters[32] = {
+    0x20ac, 0x0081, 0x201a, 0x0192, 0x201e, 0x2026, 0x2020, 0x2021, 0x02c6, 0x2030, 0x0160,
+    0x2039, 0x0152, 0x008d, 0x017d, 0x008f, 0x0090, 0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
+    0x2013, 0x2014, 0x02dc, 0x2122, 0x0161, 0x203a, 0x0153, 0x009d, 0x017e, 0x0178,
+};
+
 static const char *marked_encoding(GBytes *content)
 {
     static const struct {
@@ -94,10 +101,8 @@ void lines_mend(GString *out, const char *line, size_t size)
         g_string_append_len(out, line, (gssize)size);
         return;
     }
-    g_autofree char *text =
-        g_convert(line, (gssize)size, "UTF-8", "WINDOWS-1252", NULL, NULL, NULL);
-    if (text)
-        g_string_append(out, text);
-    for (size_t i = 0; !text && i < size; i++)
-        g_string_append_unichar(out, (unsigned char)line[i]);
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = (unsigned char)line[i];
+        g_string_append_unichar(out, byte >> 5 == 4 ? windows_letters[byte - 0x80] : byte);
+    }
 }
