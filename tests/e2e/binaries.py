@@ -1,4 +1,4 @@
-"""Takes binaries apart as distributions and attackers do, and says what named_inlined.c must give."""
+"""Strips, splits and damages binaries, and says what named_inlined.c must give."""
 import re
 import shutil
 import struct

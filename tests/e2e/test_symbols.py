@@ -42,8 +42,8 @@ def test_frames_in_real_code_equal_llvm_symbolizers():
         answers = run("llvm-symbolizer", "--output-style=JSON", "--obj", text[mapping.filename],
                       input="".join(f"{address:#x}\n" for address in ours)).stdout
         for answer in map(json.loads, answers.splitlines()):
-            assert ours[int(answer["Address"], 16)] == \
-                [(Path(frame["FileName"]).name, frame["Line"]) for frame in answer["Symbol"]], answer
+            theirs = [(Path(frame["FileName"]).name, frame["Line"]) for frame in answer["Symbol"]]
+            assert ours[int(answer["Address"], 16)] == theirs, answer
             compared += 1
     assert compared > 100
 

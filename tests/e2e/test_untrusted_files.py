@@ -1,4 +1,4 @@
-"""The target's files are hostile and the loader is root: no crash, no hang, and nothing given away."""
+"""The target's files are hostile and the loader is root: no crash, no hang, no leak."""
 import lzma
 import os
 import random

@@ -4,11 +4,12 @@
 #include "../workloads/named_bpf.h"
 #include "base/fd.h"
 #include "symbols/demangle.h"
+#include "symbols/file_symbols.h"
 #include "symbols/kallsyms.h"
 #include "symbols/symbolizer.h"
 
 #include <fcntl.h>
-#include <signal.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -114,6 +115,39 @@ static void a_program_loaded_after_one_profile_is_named_in_the_next(void **state
     assert_true(g_str_has_suffix(name, "_slow_filter"));
 }
 
+/* As in the vDSO of Linux 6.12: what is exported only jumps to a function that has no symbol. */
+__asm__(".pushsection .text\n"
+        ".type before_it, @function; before_it: ret; .size before_it, 1\n"
+        "1: .cfi_startproc; nop; ret; .cfi_endproc\n"
+        ".cfi_startproc; nop; ret; .cfi_endproc\n"
+        ".type only_jumps, @function; only_jumps: endbr64; jmp 1b; .size only_jumps, .-only_jumps\n"
+        ".fill 16\n"
+        ".popsection");
+extern const char before_it[] __attribute__((visibility("hidden")));
+
+static int take_first_bias(struct dl_phdr_info *info, size_t size, void *bias)
+{
+    *(uint64_t *)bias = info->dlpi_addr;
+    return 1;
+}
+
+static void a_vdso_function_is_named_after_the_one_that_jumps_to_it(void **state)
+{
+    g_autoptr(elf_file) file = elf_file_new(open("/proc/self/exe", O_RDONLY), "[vdso]", NULL);
+    g_autoptr(debug_finder) finder = debug_finder_new(&(struct symbolizer_options){0});
+    g_autoptr(file_symbols) known =
+        file_symbols_new(file, NULL, &(struct symbol_sources){finder, NULL, true});
+    const struct place *places[2];
+    uint64_t bias;
+
+    dl_iterate_phdr(take_first_bias, &bias);
+    uint64_t start = (uintptr_t)before_it - bias;
+    assert_true(file_symbols_find(known, (uint64_t[]){start + 2, start + 4}, 2, places));
+    assert_string_equal(place_name(places[0]), "only_jumps");
+    assert_null(place_name(places[1]));
+    assert_int_equal(places[1]->function_start, start + 3);
+}
+
 static void count_calls(void **state, const void *data, size_t size, const int *fds, FILE *reply)
 {
     *state = *state ? NULL : state;
@@ -166,6 +200,7 @@ int main(void)
         cmocka_unit_test(names_are_demangled_and_tidied),
         cmocka_unit_test(kernel_addresses_outside_known_code_have_no_name),
         cmocka_unit_test(a_program_loaded_after_one_profile_is_named_in_the_next),
+        cmocka_unit_test(a_vdso_function_is_named_after_the_one_that_jumps_to_it),
         cmocka_unit_test(the_sandbox_can_open_nothing_and_is_replaced_when_it_fails),
     };
 

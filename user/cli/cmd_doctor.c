@@ -122,6 +122,8 @@ static void examine_machine(struct findings *found)
     require(found, "BTF", preflight_btf, "in /sys/kernel/btf/vmlinux");
     require(found, "/proc", preflight_procfs, "it is this PID namespace's");
     examine_lockdown(found);
+    if (is_privileged)
+        require(found, "timers", preflight_timers, "kernel.perf_event_paranoid allows them");
     if (found->count[VERDICT_FAILURE])
         findings_add(found, VERDICT_UNSEEN, "BPF programs", "not tried, because of the above");
     else if (!is_privileged)

@@ -47,10 +47,13 @@ static void list_ops(struct findings *found, const struct library_copy *copy)
     for (uint32_t id = 1; id <= MIN(ops, SHOWN_OPS); id++)
         g_string_append_printf(names, "%s%s", id == 1 ? ": " : ", ",
                                registry_find(copy->names, id)->text);
+    if (ops > SHOWN_OPS)
+        g_string_append(names, ", ...");
+    if (labels)
+        g_string_append_printf(names, "; and %u label value%s", labels, labels == 1 ? "" : "s");
     if (ops || labels)
-        findings_add(found, VERDICT_OK, "ops", "%s has %u label value%s and %u op%s%s%s",
-                     copy->path, labels, labels == 1 ? "" : "s", ops, ops == 1 ? "" : "s",
-                     names->str, ops > SHOWN_OPS ? ", ..." : "");
+        findings_add(found, VERDICT_OK, "ops", "%s has %u op%s%s", copy->path, ops,
+                     ops == 1 ? "" : "s", names->str);
     else
         findings_add(found, VERDICT_WARNING, "ops",
                      "%s has libopscope, but has registered no op yet", copy->path);

@@ -103,11 +103,11 @@ static void make_copy(snapshot *shot)
 
 elf_file *snapshot_file(snapshot *shot)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shot->lock);
-
+    g_mutex_lock(&shot->lock);
     if (!shot->is_done)
         make_copy(shot);
     shot->is_done = true;
+    g_mutex_unlock(&shot->lock);
     return shot->copy;
 }
 
