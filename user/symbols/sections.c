@@ -170,7 +170,8 @@ const Elf64_Shdr *sections_code_at(const sections *file, uint64_t vaddr)
     const Elf64_Shdr *section;
 
     for (size_t i = 0; (section = sections_at(file, i)); i++)
-        if ((section->sh_flags & SHF_EXECINSTR) && vaddr - section->sh_addr < section->sh_size)
+        if ((section->sh_flags & SHF_EXECINSTR) && vaddr >= section->sh_addr &&
+            vaddr - section->sh_addr < section->sh_size)
             return section;
     return NULL;
 }
