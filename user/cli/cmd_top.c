@@ -189,12 +189,14 @@ static char *describe_target(const struct recorder_options *options)
 static bool watch(struct session *session, const struct recorder_options *options, int64_t interval,
                   bool is_plain, GError **error)
 {
-    g_autofree char *target = session->target = describe_target(options);
-    g_auto(owned_fd) signals = session->signals = sampling_catch_signals();
+    g_autofree char *target = describe_target(options);
+    g_auto(owned_fd) signals = sampling_catch_signals();
     recorder *r = recorder_new(options, error);
 
     if (!r)
         return false;
+    session->target = target;
+    session->signals = signals;
     g_autoptr(screen) s = is_plain ? NULL : screen_open();
     g_autoptr(feed) live = session->feed = feed_start(r, interval, error);
     if (live && s)
