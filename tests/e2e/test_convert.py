@@ -64,7 +64,8 @@ def test_a_count_stays_only_with_all_the_samples_of_its_op(path):
     assert only.facts("count") == {"query": 100} and only.facts("partial") == {"a;b": 1}
     assert only.facts("samples") == {"lost": 3} and only.facts("future") == {"thing": 1}
     assert only.warnings == ["3 were lost"] and "opscope: filtered by --op query" in only.comments
-    assert Profile(converted(path, "--function", "main")).facts("count") == {"query": 100, "a;b": 50}
+    whole = Profile(converted(path, "--function", "main"))
+    assert whole.facts("count") == {"query": 100, "a;b": 50}
 
 
 def test_what_a_filter_removes_is_not_in_the_file(path):

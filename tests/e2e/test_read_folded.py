@@ -55,7 +55,8 @@ def test_folded_becomes_pprof():
     profile = Profile(converted("-", input=b"main;read_[k] 3\n 2\nC:\\x64\\new 1\n"))
     assert profile.types == [("samples", "count")]
     assert [(s.frames, s.kernel, s.count) for s in profile.samples] == [
-        (["main", "read_[k]"], ["read_[k]"], 3), (["[no frames]"], [], 2), (["C:\\x64\\new"], [], 1)]
+        (["main", "read_[k]"], ["read_[k]"], 3), (["[no frames]"], [], 2),
+        (["C:\\x64\\new"], [], 1)]
 
 
 def test_windows_letters_are_read(tmp_path):
@@ -69,7 +70,7 @@ def test_quotes_are_text_unless_they_wrap_a_cell():
 
 
 def test_text_that_could_be_protobuf_is_text():
-    for text in ("\n\nmain 1\n", "2 1\n", "hpx 1\n", "\r\n\x1b[1mstep\x1b[0m 1\n", "\n\tmain;run 1"):
+    for text in ("\n\nmain 1\n", "2 1\n", "hpx 1\n", "\r\n\x1b[1mstep\x1b[0m 1\n", "\n\tm;run 1"):
         assert list(folded("-", input=text).values()) == [1]
 
 

@@ -294,3 +294,11 @@ def test_inlined_frames_cannot_multiply_without_bound(tmp_path):
     made.raw.sample[0].location_id.extend([1] * 50_000)
     message = refusal("convert", made.save(tmp_path / "p"), "-o", tmp_path / "o.folded")
     assert "needs more memory" in message
+
+
+def test_a_path_of_ops_cannot_multiply_without_bound(tmp_path):
+    made = Builder()
+    for number in range(100):
+        made.add([f"f{number}"], 1, op_path="a;" * 100_000)
+    message = refusal("convert", made.save(tmp_path / "p"), "--op-frames", "root", "-o", "-")
+    assert "needs more memory" in message

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define LARGEST_LIMIT ((size_t)4 << 30)
+#define BYTES_PER_OP 128
 
 struct input {
     struct filter filter;
@@ -178,7 +179,15 @@ profile *input_load_verbatim(input *in, char **paths, int count, GError **error)
         (void)fail_usage(error, "name a profile to read, or - for standard input");
         return NULL;
     }
-    return check_options(in, error) ? read_and_merge(in, paths, count, error) : NULL;
+    g_autoptr(profile) p =
+        check_options(in, error) ? read_and_merge(in, paths, count, error) : NULL;
+
+    /* Filters and views spell out a path of ops for each sample that refers to it. */
+    if (p && profile_count_excess_ops(p) > (double)read_limit_memory(in->limit) / BYTES_PER_OP) {
+        fail_too_much_memory(in->limit, error);
+        return NULL;
+    }
+    return g_steal_pointer(&p);
 }
 
 profile *input_load_unfiltered(input *in, char **paths, int count, GError **error)

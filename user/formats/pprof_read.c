@@ -382,14 +382,12 @@ bool pprof_is_likely(GBytes *content)
     size_t expected = 0;
 
     /* Every pprof has the empty string, whose size is a NUL. */
-    for (size_t seen = 0; (step = wire_next(&rest, &field)) == WIRE_FIELD; seen++) {
+    while ((step = wire_next(&rest, &field)) == WIRE_FIELD) {
         expected += is_expected(&field);
         if (field.number == STRING && is_expected(&field) && !wire_size(field.content))
             return true;
-        if (seen > 1000)
-            break;
     }
-    /* It is damaged before that: go by its start, and by the tags of first and second fields. */
+    /* It may be damaged before that. These are the tags of fields 1 and 2, and are not text. */
     size_t start = MIN(wire_size(all), 64);
     return (expected || (step == WIRE_CUT_SHORT && is_expected(&field))) &&
            (memchr(all.at, 0x08, start) || memchr(all.at, 0x10, start) ||

@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Well above the 32 outer ops, the gap and the innermost op of a recorded path. */
+#define ORDINARY_OP_DEPTH 64
+
 /* What becomes of a location. */
 struct change {
     uint32_t location;
@@ -220,6 +223,25 @@ void profile_place_label(profile *p, const char *key)
         place_outermost(p, profile_sample(p, i), profile_add_named_location(p, name, NO_MAPPING),
                         scratch);
     }
+}
+
+double profile_count_excess_ops(const profile *p)
+{
+    g_autofree uint32_t *depths = g_new0(uint32_t, interner_count(p->strings));
+    string_id key = profile_find_string(p, LABEL_OP_PATH);
+    double excess = 0;
+
+    for (guint i = 0; key && i < p->samples->len; i++) {
+        const struct profile_label *path = profile_find_label(p, profile_sample(p, i)->labels, key);
+
+        if (!path)
+            continue;
+        uint32_t *depth = &depths[path->text];
+        for (const char *at = *depth ? NULL : profile_string(p, path->text); at; ++*depth)
+            at = strchr(at + (*at == ';'), ';');
+        excess += *depth > ORDINARY_OP_DEPTH ? *depth : 0;
+    }
+    return excess;
 }
 
 double profile_count_frames(const profile *p)

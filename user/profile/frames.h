@@ -15,5 +15,8 @@ void profile_drop_frames(profile *p);
 /* Gives each sample that has the label an outermost frame "[KEY] VALUE", or moves it there. */
 void profile_place_label(profile *p, const char *key);
 
+/* How many frames the samples' ops would make, leaving out paths that a recording could have. */
+double profile_count_excess_ops(const profile *p);
+
 /* How many frames, inlined ones included, the distinct stacks have in all. */
 double profile_count_frames(const profile *p);
