@@ -69,8 +69,8 @@ def eu_stack(pid):
 def native_stacks(profile):
     raw = profile.raw
     mappings = {m.id: m for m in raw.mapping if not profile.strings[m.filename].startswith("[kern")}
-    places = {place.id: (profile.strings[m.filename], place.address - m.memory_start + m.file_offset)
-              for place in raw.location if (m := mappings.get(place.mapping_id))}
+    places = {at.id: (profile.strings[m.filename], at.address - m.memory_start + m.file_offset)
+              for at in raw.location if (m := mappings.get(at.mapping_id))}
     return {tuple(places[id] for id in sample.location_id if id in places) for sample in raw.sample}
 
 

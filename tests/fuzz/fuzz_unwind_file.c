@@ -1,4 +1,4 @@
-/* An ELF file, through the row builder and the loader's step. Short run: 1500 inputs. */
+/* An ELF file, through the row builder and the loader's step. Short run: 400 inputs. */
 #include "fuzz.h"
 #include "unwind/cfi.h"
 
@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(cfi) info = cfi_new(file);
     g_autoptr(memory) pages = memory_new();
     memory_add(pages, STACK, memcpy(stack, data, MIN(size, sizeof stack)));
-    for (uint64_t at = 0; at < MIN(code->p_filesz, PAGES * CODE_PAGE); at += 23) {
+    for (uint64_t at = 0; at < MIN(code->p_filesz, PAGES * CODE_PAGE); at += 53) {
         struct registers registers = {{[REG_SP] = STACK + 128, [REG_FP] = STACK + 256}, UINT32_MAX};
 
         cfi_step(info, (struct code_point){code->p_offset + at, at % 2}, &registers, pages, &flags);

@@ -265,7 +265,7 @@ static void make_index(fde_table *table)
 
     table->base = code ? code->p_vaddr : 0;
     table->entry_bias = 0;
-    for (uint64_t at = 0; read_record(table, at, SIZE_MAX, NULL, &record);
+    for (uint64_t at = 0; read_record(table, at, SIZE_MAX, table->buffer, &record);
          at = record.offset + record.body.size) {
         if (!read_header(table, &record, &header))
             continue;
