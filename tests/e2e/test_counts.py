@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SHARED_LIBRARY, record, recording, run, running, workload
+from harness import SHARED_LIBRARY, opscope, record, recording, run, running, workload
 from profiles import Profile
 from reports import by_name, report, report_json
 from test_cgroup import inside, mount, top  # noqa: F401 (fixtures)
@@ -104,6 +104,13 @@ def test_in_a_cgroup_old_programs_have_a_baseline_and_new_ones_none(tmp_path, to
             tell(old, "spin 200", "count 5")
             run(*inside(top, workload("counting.c")), input="count 70\nspin 200\n")
     assert Profile(tmp_path / "p.pb").facts("count")["counted"] == 75
+
+
+def test_rotated_files_share_the_counts_out_exactly(tmp_path):
+    result = opscope("record", "--interval", "100ms", "-o", tmp_path / "%s.pb.gz", "--",
+                     workload("counting.c"), input="spin 400\n")
+    counts = [Profile(path).facts("count")["long"] for path in tmp_path.iterdir()]
+    assert sum(counts) == int(result.stdout.split()[1]) > max(counts)
 
 
 def test_calls_that_find_no_counter_are_counted_in_a_warning():
