@@ -18,11 +18,9 @@ static __always_inline enum value_state
 read_value(struct probe_value *value, const struct probe_reads *reads, __u64 thread_pointer)
 {
     bool is_thread_local = reads->flags & PROBE_THREAD_LOCAL;
-    __u64 size = reads->size;
     __u64 pointer;
 
-    barrier_var(size);
-    if (size == 0 || size > MAX_PROBE_TEXT || (is_thread_local && !thread_pointer))
+    if (!reads->size || (is_thread_local && !thread_pointer))
         return VALUE_NONE;
     value->address = reads->start + (is_thread_local ? thread_pointer : 0);
     for (__u32 hop = 0; hop < MAX_PROBE_HOPS && hop < reads->hops; hop++) {
@@ -33,6 +31,10 @@ read_value(struct probe_value *value, const struct probe_reads *reads, __u64 thr
         value->address = pointer + (__s64)reads->offset[hop];
         value->hops++;
     }
+    /* Bounded only here: 6.1 forgets the bounds of what was spilled before the loop. */
+    __u64 size = reads->size;
+    barrier_var(size);
+    size &= MAX_PROBE_TEXT;
     if (reads->flags & PROBE_TEXT) {
         long with_nul = bpf_probe_read_user_str(value + 1, size + 1, (void *)value->address);
         if (with_nul <= 0)

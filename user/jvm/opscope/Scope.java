@@ -1,7 +1,9 @@
 package opscope;
 
+import java.io.Closeable;
+
 /** An open op or label, from {@link Ops#scope(int)}, for try-with-resources or Kotlin's use. */
-public final class Scope implements AutoCloseable {
+public final class Scope implements Closeable {
     private final ThreadOps thread;
     private long token;
 

@@ -1,0 +1,200 @@
+"""The JVM binding, and Java frames, on each HotSpot that is installed."""
+import contextlib
+import glob
+import os
+import re
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ENV, WORKLOADS, assert_share, record, run, running, wait_until
+
+FRAMES = "-XX:+PreserveFramePointer"
+NO_INLINING = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,JavaCases::*"]
+INNER = "inner 😀"
+
+
+def version_of(java):
+    return int(re.search(r'JAVA_VERSION="(\d+)', (java.parents[1] / "release").read_text())[1])
+
+
+def find_javas():
+    found = {Path(path).resolve() for path in [shutil.which("java"),
+                                               *glob.glob("/usr/lib/jvm/*/bin/java")] if path}
+    by_version = {version_of(java): java for java in found if version_of(java) >= 17}
+    return {version: by_version[version] for version in {min(by_version), max(by_version)}}
+
+
+JAVAS = find_javas()
+OLDEST, NEWEST = JAVAS[min(JAVAS)], JAVAS[max(JAVAS)]
+each_java = pytest.mark.parametrize("java", JAVAS.values(), ids=map(str, JAVAS))
+
+
+@pytest.fixture(scope="module")
+def classes():
+    """A class path that any user can read."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        jar = shutil.copy(BUILD / "opscope.jar", folder)
+        run("javac", "--release", 17, "-encoding", "UTF-8", "-cp", jar, "-d", folder,
+            WORKLOADS / "JavaCases.java")
+        yield f"{jar}:{folder}"
+
+
+def command(java, classes, *flags):
+    return [java, "--enable-native-access=ALL-UNNAMED", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+            *flags, "-cp", classes, "JavaCases"]
+
+
+def remove_files_of(pid):
+    for name in (f"perf-{pid}.map", f".java_pid{pid}", f".attach_pid{pid}"):
+        Path("/tmp", name).unlink(missing_ok=True)
+
+
+def launch(*words):
+    profile = record("--", *words)
+    for pid in profile.by("pid"):
+        remove_files_of(pid)
+    return profile
+
+
+@contextlib.contextmanager
+def busy_jvm(*words, **options):
+    with running(*words, "ready", "forever", **options) as target:
+        try:
+            yield target
+        finally:
+            remove_files_of(target.pid)
+
+
+def methods(sample):
+    """Of our own classes, outermost first."""
+    return [match[1] for frame in sample.frames
+            if (match := re.search(r"\b(?:JavaCases|Ops)\.(\w+)\(", frame))]
+
+
+def is_in_leaf(sample):
+    return methods(sample)[-1:] == ["leaf"]
+
+
+@each_java
+def test_ops_nest_travel_to_executors_and_stay_on_their_threads(java, classes):
+    profile = launch(*command(java, classes), "nesting", "executors", "strangers", "counts")
+
+    def seen(name):
+        return set(profile.by(lambda s: (s.labels.get("op_path"), s.labels.get("tenant")),
+                              lambda s: s.labels["thread_name"] == f"={name}"))
+    assert seen("outer") == {("outer", "acme")}
+    assert seen("both") == {(f"outer;{INNER}", "acme")}
+    assert seen("none") == {(None, None)}
+    assert seen("deep") == {(";".join(["outer", *[INNER] * 31, "[ops omitted]", INNER]), None)}
+    assert profile.facts("count") == {"outer": 3000}
+    assert "WARNING" not in profile.stderr
+    assert not any("opscope.sites" in sample.labels for sample in profile.samples)
+
+
+@each_java
+def test_the_jit_keeps_work_inside_its_op(java, classes):
+    ops = launch(*command(java, classes, "-Xbatch"), "shares").by("op")
+    assert_share(ops["outer"], ops["outer"] + ops[INNER], 0.25, slack=0.02)
+
+
+@pytest.mark.skipif(max(JAVAS) < 21, reason="virtual threads need Java 21")
+def test_virtual_threads_have_counts_and_no_ops(classes):
+    profile = launch(*command(NEWEST, classes), "virtual")
+    carried = profile.by("op", lambda sample: sample.labels["thread_name"].startswith("ForkJoin"))
+    assert set(carried) == {None} and INNER not in profile.by("op")
+    assert profile.facts("count") == {INNER: 20}
+
+
+@pytest.mark.parametrize("flag, reason", [
+    ("-Dopscope.tmpdir=/nonexistent", "cannot be loaded from /nonexistent"),
+    ("-Dos.arch=sparc", "no native part for Linux-sparc"),
+    ("--limit-modules=java.base,java.management", "jdk.unsupported")])
+def test_without_the_native_part_it_does_nothing_and_says_why(classes, flag, reason):
+    if "modules" in flag and min(JAVAS) >= 22:
+        pytest.skip("no module is needed from Java 22 on")
+    result = run(*command(OLDEST, classes, flag), "why", "nesting", "executors", "counts")
+    assert reason in result.stdout and not result.stderr
+
+
+@each_java
+def test_stacks_run_through_java_the_jvm_libc_and_the_kernel(java, classes):
+    """The JVM has exited before the recording ends."""
+    profile = launch(*command(java, classes, FRAMES, "-Xbatch", *NO_INLINING), "work")
+    in_op = profile.total(lambda sample: sample.op == "outer")
+    assert profile.total(lambda s: s.op == "outer" and not s.incomplete and
+                         s.has("start_thread", "JavaMain", "Interpreter")) > 0.95 * in_op
+    assert profile.total(lambda sample: methods(sample)[-2:] == ["middle", "leaf"]) > in_op / 3
+    assert not profile.warnings
+
+    with busy_jvm(*command(java, classes, FRAMES)) as target:
+        def has_reached_the_kernel():
+            return record("-p", target.pid, "-d", "300ms", "-F", 10000).total(
+                lambda s: s.op == "outer" and s.kernel and not s.incomplete and
+                any("clock_gettime" in frame for frame in s.user))
+        wait_until(has_reached_the_kernel)
+
+
+@pytest.mark.parametrize("unwind", ["tables", "fp"])
+def test_without_frame_pointers_ops_are_right_and_no_caller_is_guessed(classes, unwind):
+    with busy_jvm(*command(OLDEST, classes, *NO_INLINING)) as target:
+        profile = wait_until(lambda: (
+            p := record("-p", target.pid, "-d", "300ms", "--unwind", unwind)).total(is_in_leaf) and p)
+    leaves = [sample for sample in profile.samples if is_in_leaf(sample)]
+    assert {(s.op, s.incomplete, len(s.user)) for s in leaves} == {("outer", "no frame pointer", 1)}
+    assert profile.stderr.count(FRAMES) == 1
+
+
+def test_the_map_is_asked_for_as_the_jvms_user_inside_its_namespaces(classes):
+    script = 'mount --bind "$0" /mnt && mount -t tmpfs none /tmp && ' \
+        'exec setpriv --reuid 65534 --regid 65534 --clear-groups "$@"'
+    folder = classes.split(":")[1]
+    with running("unshare", "--mount", "--pid", "--net", "--kill-child", "--mount-proc", "sh", "-c",
+                 script, folder, *command(OLDEST, "/mnt/opscope.jar:/mnt", *NO_INLINING),
+                 "ready", "forever", env={**ENV, "JAVA_TOOL_OPTIONS": FRAMES}) as outside:
+        wait_until(lambda: record("-p", outside.pid, "-d", "300ms").total(
+            lambda s: is_in_leaf(s) and s.op == "outer" and not s.incomplete))
+        inside = Path(f"/proc/{outside.pid}/root/tmp")
+        assert {(path.name, path.stat().st_uid) for path in inside.iterdir()} == \
+            {("perf-1.map", 65534), (".java_pid1", 65534)}
+
+
+@pytest.mark.parametrize("flag, remove_socket, problem", [
+    ("-XX:+DisableAttachMechanism", False, "DisableAttachMechanism"),
+    ("-Xrs", True, "it runs with -Xrs"),
+    ("-Xrs", False, None)])
+def test_a_jvm_that_must_not_be_signalled_is_not(classes, flag, remove_socket, problem):
+    with busy_jvm(*command(OLDEST, classes, FRAMES, flag)) as target:
+        socket = Path(f"/tmp/.java_pid{target.pid}")
+        if flag == "-Xrs":
+            wait_until(socket.exists)
+        if remove_socket:
+            socket.unlink()
+        profile = wait_until(lambda: (p := record("-p", target.pid, "-d", "300ms")).by("op")["outer"]
+                             > 20 and p)
+        assert Path(f"/tmp/perf-{target.pid}.map").exists() == (problem is None)
+        assert target.poll() is None
+        target.kill()
+        assert target.stdout.read() == ""
+    assert [problem in w for w in profile.warnings if "asked" in w] == [True] * bool(problem)
+
+
+def test_a_stopped_jvm_holds_up_nothing_for_long(classes):
+    with busy_jvm(*command(OLDEST, classes, FRAMES)) as target:
+        target.send_signal(signal.SIGSTOP)
+        profile = record("-p", target.pid, "--wall", "-d", "100ms")
+        target.send_signal(signal.SIGCONT)
+    assert any("since it is stopped" in warning for warning in profile.warnings)
+
+
+@pytest.mark.skipif(not shutil.which("kotlinc"), reason="no Kotlin compiler")
+def test_kotlin_needs_no_glue(classes, tmp_path):
+    run("kotlinc", "-cp", classes, "-include-runtime", "-d", tmp_path / "kotlin.jar",
+        WORKLOADS / "KotlinCases.kt")
+    profile = launch(OLDEST, "-cp", f"{classes}:{tmp_path}/kotlin.jar", "KotlinCasesKt")
+    assert profile.total(lambda s: s.op == "parse" and s.labels.get("tenant") == "acme" and
+                         s.labels["thread_name"].startswith("pool-")) > 20
