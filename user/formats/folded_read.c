@@ -210,7 +210,7 @@ static void unquote_cell(char *cell)
         return;
     for (const char *at = cell + 1; at < end; at += 1 + (*at == '"'))
         *cell++ = *at;
-    memmove(cell, end + 1, strlen(end));
+    memmove(cell, end + 1, strlen(end + 1) + 1);
 }
 
 /* A spreadsheet that saves two columns with a tab between them may put either in quotes. */

@@ -87,9 +87,11 @@ static void add_row(table *t, const struct compared *result, const struct compar
 
 static void write_rest(const struct page *page, guint more, guint real)
 {
-    if (more)
-        page_paragraph(page, INK_FAINT, 0, "%u more, of which %u really changed; -n shows more.",
+    if (real)
+        page_paragraph(page, INK_PLAIN, 0, "%u more, of which %u really changed; -n shows more.",
                        more, real);
+    else if (more)
+        page_paragraph(page, INK_FAINT, 0, "%u more; -n shows them.", more);
 }
 
 static void write_rows(const struct compared *result, const GArray *rows, const char *title,
