@@ -26,6 +26,16 @@
     FRAME void name(void);                                                                         \
     void name(void)
 
+/* Like the OWN ones, these are not static, so that -rdynamic can export their names. */
+void f_inner_handler(int number, siginfo_t *info, void *context);
+void f_outer_handler(int number, siginfo_t *info, void *context);
+void *f_thread_start(void *call);
+int f_compare(const void *a, const void *b);
+void *f_own_return_address(void);
+void *f_decoy(void);
+void f_large_frame(int more, size_t touched);
+void f_recurse(long more);
+
 static double seconds;
 static opscope_id op;
 static jmp_buf way_out;
