@@ -11,7 +11,6 @@ from profiles import Profile
 from targets import (actor, assert_shares, assert_within_verifier_budget, assert_worked,
                      attached, await_ready, finish, plugin, release, stopped)
 
-BPFTOOL = next(Path("/usr/lib/linux-tools").glob("*/bpftool"), "/usr/sbin/bpftool")
 OVERFLOW = ["maps", 20000]  # a record of 88 bytes each, and a CPU has room for 256 KiB
 
 
@@ -62,14 +61,13 @@ def read_fdinfo(pid):
 
 
 def test_the_programs_load_within_a_quarter_of_the_verifiers_budget():
-    with running(actor("alpha"), "ready", "wait") as target, \
-            attached("-p", target.pid) as loader:
+    with attached("--wall", "--cgroup", "opscope-test-none") as loader:
         assert_within_verifier_budget(read_fdinfo(loader.pid))
 
 
 def test_a_stopped_loader_counts_what_it_lost_and_keeps_the_shares():
     """Stacks of 16 KB fill the ring at once; seconds of cut samples then fill the rest."""
-    rounds = 3500 * max(1, os.cpu_count() // 8)
+    rounds = 3500 * min(16, 1 << ((os.cpu_count() - 1) // 8).bit_length())  # as the ring grows
     with running(workload("target_shares.c"), rounds, 1000, "wait") as target, \
             attached("-p", target.pid, "-F", 19997) as loader:
         with stopped(loader):
@@ -136,7 +134,7 @@ def holdings(loader):
     """The loader's own memory in KiB, its descriptors, and the entries in its BPF hash maps."""
     status = Path(f"/proc/{loader.pid}/status").read_text()
     ids = re.findall(r"map_type:\s*1\n(?:.*\n)*?map_id:\s*(\d+)", read_fdinfo(loader.pid))
-    dumps = [harness.run(BPFTOOL, "-j", "map", "dump", "id", id).stdout for id in ids]
+    dumps = [harness.bpftool("-j", "map", "dump", "id", id).stdout for id in ids]
     return (int(re.search(r"RssAnon:\s*(\d+)", status)[1]),
             len(os.listdir(f"/proc/{loader.pid}/fd")),
             sum(dump.count('{"key":["') for dump in dumps))

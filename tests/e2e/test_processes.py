@@ -1,6 +1,7 @@
 """Following processes: their files, their children, their ends."""
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,7 @@ def test_a_build_copied_over_another_never_lends_it_its_names(tmp_path, copy, is
     assert last == max(profile.by("pid", lambda s: s.labels["thread_name"] == "program"))
     assert profile.total(lambda s: s.labels["thread_name"] == "program"
                          and s.labels["pid"] != last) > 30
+    assert any(f"{tmp_path}/program" in warning for warning in profile.warnings)
 
 
 @pytest.mark.parametrize("is_late", [False, True])
@@ -218,3 +220,17 @@ def test_a_child_that_gets_the_pid_of_an_earlier_one_has_its_own_symbols(tmp_pat
     profile = Profile(out)
     assert_worked(profile, "alpha", pid=100)
     assert_worked(profile, "beta", pid=100)
+
+
+MOVED_CODE = """
+import ctypes, mmap
+code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+code.write(bytes.fromhex("b9 00000020 ffc9 75fc c3"))  # counts ecx down from 2 ** 29
+code.resize(1 << 30)
+ctypes.CFUNCTYPE(None)(ctypes.addressof(ctypes.c_char.from_buffer(code)))()
+"""
+
+
+def test_code_moved_by_mremap_is_marked_as_unknown():
+    profile = record("--", sys.executable, "-c", MOVED_CODE)
+    assert profile.total(lambda sample: sample.incomplete == "unknown code") > 30

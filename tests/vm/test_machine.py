@@ -1,4 +1,6 @@
 """What takes a whole machine: -a, and settings that no test may change on its host."""
+import re
+
 from targets import assert_worked
 
 CPU = "/sys/devices/system/cpu/cpu1/online"
@@ -82,7 +84,10 @@ def test_hidden_kernel_addresses_give_one_frame_and_one_warning(guest):
         trap 'sysctl -w kernel.kptr_restrict=0' EXIT
         sysctl -w kernel.kptr_restrict=2
         record out -- in-kernel read 100 /dev/zero
+        opscope doctor >doctor
     """)
+    assert re.search(r"^  warn.*kernel symbols", result.text("doctor"), re.M)
+    assert "FAIL" not in result.text("doctor")
     profile = result.profile("out")
     reading = [s for s in profile.samples if s.kernel and "call_kernel" in s.user]
     assert sum(sample.count for sample in reading) > 30
@@ -123,11 +128,13 @@ def test_lockdown_for_integrity_is_no_obstacle_and_for_confidentiality_is_explai
         record out -- alpha work 100
         echo confidentiality >/sys/kernel/security/lockdown
         record refused -- true 2>seen || echo $? >>statuses
+        opscope doctor >doctor || echo $? >>statuses
         umount /sys/kernel/security
         record refused -- true 2>unseen || echo $? >>statuses
     """)
     assert_worked(result.profile("out"), "alpha")
-    assert result.text("statuses").split() == ["1", "1"]
+    assert result.text("statuses").split() == ["1", "1", "1"]
+    assert re.search(r"^  FAIL.*lockdown", result.text("doctor"), re.M | re.I)
     for name in ("seen", "unseen"):
         [message] = result.text(name).splitlines()
         assert "lockdown" in message and "lockdown=integrity" in message

@@ -42,11 +42,7 @@ static opscope_id library_op;
 
 static void *act(void *arguments);
 
-static void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
+#define REQUIRE(condition) ((condition) ? (void)0 : abort())
 
 static FRAME void NAME(long steps)
 {
@@ -64,7 +60,7 @@ static void load(const char *path)
     if (library)
         dlclose(library);
     library = dlopen(path, RTLD_NOW);
-    require(library);
+    REQUIRE(library);
     library_op = opscope_register(basename(path));
     fprintf(stderr, "loaded at %p\n", dlsym(library, "plugin"));
 }
@@ -86,7 +82,7 @@ static void map_pages(long count)
 static void reap(void)
 {
     for (int status; wait(&status) > 0;)
-        require(status == 0);
+        REQUIRE(status == 0);
 }
 
 /* Returns in each child. */
@@ -116,7 +112,7 @@ static void act_on_number(const char *verb, long number, char **rest)
     else if (strcmp(verb, "workers") == 0 || strcmp(verb, "children") == 0)
         fork_children(number, *verb == 'w');
     else
-        for (require(strcmp(verb, "repeat") == 0); number > 1; number--)
+        for (REQUIRE(strcmp(verb, "repeat") == 0); number > 1; number--)
             act(rest);
 }
 
@@ -131,17 +127,17 @@ static void *act(void *arguments)
         if (strcmp(verb, "ready") == 0) {
             ready();
         } else if (strcmp(verb, "wait") == 0) {
-            require(read(STDIN_FILENO, &byte, 1) == 1);
+            REQUIRE(read(STDIN_FILENO, &byte, 1) == 1);
         } else if (strcmp(verb, "thread") == 0) {
-            require(pthread_create(&thread, NULL, act, word) == 0);
+            REQUIRE(pthread_create(&thread, NULL, act, word) == 0);
             syscall(SYS_exit, 0); /* pthread_exit would need libgcc_s */
         } else if (strcmp(verb, "exec") == 0) {
-            require(*word && execv(*word, word) == 0);
+            REQUIRE(*word && execv(*word, word) == 0);
         } else if (strcmp(verb, "load") == 0) {
-            require(*word);
+            REQUIRE(*word);
             load(*word++);
         } else {
-            require(*word);
+            REQUIRE(*word);
             act_on_number(verb, strtol(*word, NULL, 10), word + 1);
             word++;
         }
