@@ -62,7 +62,9 @@ def test_a_build_copied_over_another_never_lends_it_its_names(tmp_path, copy, is
     assert last == max(profile.by("pid", lambda s: s.labels["thread_name"] == "program"))
     assert profile.total(lambda s: s.labels["thread_name"] == "program"
                          and s.labels["pid"] != last) > 30
-    assert any(f"{tmp_path}/program" in warning for warning in profile.warnings)
+    # The first build is named if it was copied in time.
+    assert "alpha" in seen_names(profile) or \
+        any(f"{tmp_path}/program" in warning for warning in profile.warnings)
 
 
 @pytest.mark.parametrize("is_late", [False, True])

@@ -125,3 +125,19 @@ def test_wall_time_has_threads_that_run_wake_and_sleep_throughout(guest):
     for sample in profile.samples:
         if sample.labels["thread_name"] == "alpha":
             assert sample.has("_start", "main", "pipe_read") and not sample.incomplete
+
+
+def test_ops_and_labels_are_read_from_variables(guest):
+    result = guest.run("""
+        start_target env AWAIT_INPUT=1 variables phases 0.3
+        start_recording out -p $target --op-from 'server.current_client->cmd->name' \\
+            --op-from phase=thread_current 4>&-
+        cat /proc/$loader/fdinfo/* || true
+        exec 4>&-
+        wait $loader
+    """)
+    assert_within_verifier_budget(result.stdout)
+    for function, values in {"first": ("get", "one"), "second": ("set", "two"),
+                             "idle": (None, None)}.items():
+        assert set(result.profile("out").by(lambda s: (s.op, s.labels.get("phase")),
+                                            lambda s: function in s.user)) == {values}
