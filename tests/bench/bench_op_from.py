@@ -41,8 +41,9 @@ def main():
                      for _ in range(PAIRS)]
         low, more, high = statistics.quantiles(probed - plain for plain, probed in pairs)
         has_missed |= more > GOAL
+        base = statistics.median(plain for plain, _ in pairs)
         print(f"a string of {len(text)} bytes: {more:.0f} ns more a sample (quartiles {low:.0f} to "
-              f"{high:.0f}) on {statistics.median(plain for plain, _ in pairs):.0f} ns; goal {GOAL}")
+              f"{high:.0f}) on {base:.0f} ns; goal {GOAL}")
     return has_missed
 
 

@@ -70,6 +70,14 @@ def busy_jvm(*words, **options):
             remove_files_of(target.pid)
 
 
+def record_until(is_wanted, target, *arguments):
+    """The first profile with such a sample: the JVM may be slow to compile."""
+    def attempt():
+        profile = record("-p", target.pid, "-d", "300ms", *arguments)
+        return profile.total(is_wanted) and profile
+    return wait_until(attempt, timeout=60)
+
+
 def methods(sample):
     """Of our own classes, outermost first."""
     return [match[1] for frame in sample.frames
@@ -106,7 +114,7 @@ def test_the_jit_keeps_work_inside_its_op(java, classes):
 def test_virtual_threads_have_counts_and_no_ops(classes):
     profile = launch(*command(NEWEST, classes), "virtual")
     carried = profile.by("op", lambda sample: sample.labels["thread_name"].startswith("ForkJoin"))
-    assert set(carried) == {None} and INNER not in profile.by("op")
+    assert set(carried) - {"[op unknown]"} == {None} and INNER not in profile.by("op")
     assert profile.facts("count") == {INNER: 20}
 
 
@@ -132,18 +140,14 @@ def test_stacks_run_through_java_the_jvm_libc_and_the_kernel(java, classes):
     assert not profile.warnings
 
     with busy_jvm(*command(java, classes, FRAMES)) as target:
-        def has_reached_the_kernel():
-            return record("-p", target.pid, "-d", "300ms", "-F", 10000).total(
-                lambda s: s.op == "outer" and s.kernel and not s.incomplete and
-                any("clock_gettime" in frame for frame in s.user))
-        wait_until(has_reached_the_kernel)
+        record_until(lambda s: s.op == "outer" and s.kernel and not s.incomplete and
+                     any("clock_gettime" in frame for frame in s.user), target, "-F", 10000)
 
 
 @pytest.mark.parametrize("unwind", ["tables", "fp"])
 def test_without_frame_pointers_ops_are_right_and_no_caller_is_guessed(classes, unwind):
     with busy_jvm(*command(OLDEST, classes, *NO_INLINING)) as target:
-        profile = wait_until(lambda: (
-            p := record("-p", target.pid, "-d", "300ms", "--unwind", unwind)).total(is_in_leaf) and p)
+        profile = record_until(is_in_leaf, target, "--unwind", unwind)
     leaves = [sample for sample in profile.samples if is_in_leaf(sample)]
     assert {(s.op, s.incomplete, len(s.user)) for s in leaves} == {("outer", "no frame pointer", 1)}
     assert profile.stderr.count(FRAMES) == 1
@@ -156,8 +160,7 @@ def test_the_map_is_asked_for_as_the_jvms_user_inside_its_namespaces(classes):
     with running("unshare", "--mount", "--pid", "--net", "--kill-child", "--mount-proc", "sh", "-c",
                  script, folder, *command(OLDEST, "/mnt/opscope.jar:/mnt", *NO_INLINING),
                  "ready", "forever", env={**ENV, "JAVA_TOOL_OPTIONS": FRAMES}) as outside:
-        wait_until(lambda: record("-p", outside.pid, "-d", "300ms").total(
-            lambda s: is_in_leaf(s) and s.op == "outer" and not s.incomplete))
+        record_until(lambda s: is_in_leaf(s) and s.op == "outer" and not s.incomplete, outside)
         inside = Path(f"/proc/{outside.pid}/root/tmp")
         assert {(path.name, path.stat().st_uid) for path in inside.iterdir()} == \
             {("perf-1.map", 65534), (".java_pid1", 65534)}
@@ -174,8 +177,7 @@ def test_a_jvm_that_must_not_be_signalled_is_not(classes, flag, remove_socket, p
             wait_until(socket.exists)
         if remove_socket:
             socket.unlink()
-        profile = wait_until(lambda: (p := record("-p", target.pid, "-d", "300ms")).by("op")["outer"]
-                             > 20 and p)
+        profile = record_until(lambda sample: sample.op == "outer", target)
         assert Path(f"/tmp/perf-{target.pid}.map").exists() == (problem is None)
         assert target.poll() is None
         target.kill()

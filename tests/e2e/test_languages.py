@@ -27,5 +27,6 @@ def test_python():
 
 @pytest.mark.parametrize("language, name", [("rust", "ops.rs"), ("python", "ops.py")])
 def test_the_docs_show_the_code_that_is_run(language, name):
-    shown = (ROOT / "docs" / "languages.md").read_text().split(f"```{language}\n")[1].split("```")[0]
+    page = (ROOT / "docs" / "languages.md").read_text()
+    shown = page.split(f"```{language}\n")[1].split("```")[0]
     assert shown in (EXAMPLES / name).read_text()

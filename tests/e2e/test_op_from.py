@@ -15,7 +15,8 @@ PHASES = ("one", "two", None)
 def build(*flags, cc="gcc", library_flags=("-g",)):
     library = workload("variables_library.c", "-shared", "-fPIC", *library_flags, cc=cc, library=[],
                        name="libvariables.so")
-    return workload("variables.c", *flags, cc=cc, library=[library, *STATIC_LIBRARY * (cc == "gcc")])
+    own_ops = STATIC_LIBRARY if "-DOWN_OPS" in flags else []
+    return workload("variables.c", *flags, cc=cc, library=[library, *own_ops])
 
 
 def build_whole(*flags, cc="gcc"):
@@ -244,7 +245,7 @@ def test_a_variable_that_never_turns_up_is_warned_of():
 def test_a_library_from_dlopen_is_refused_but_a_preloaded_one_is_not():
     library = workload("variables_library.c", "-shared", "-fPIC", "-g", library=[],
                        name="libvariables.so")
-    script = f"import ctypes; ctypes.CDLL('{library}').library_publish(b'x'); print('ready'); input()"
+    script = f"import ctypes; ctypes.CDLL('{library}'); print('ready'); input()"
     with running("/usr/bin/python3", "-uc", script) as target:
         assert "loads at start have no variable" in refusal("library_own", "-p", target.pid)
     with running("/usr/bin/python3", "-uc", script, env={**ENV, "LD_PRELOAD": library}) as target:

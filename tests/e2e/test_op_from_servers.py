@@ -16,7 +16,8 @@ POSTGRES = Path(max(glob.glob("/usr/lib/postgresql/*/bin"), default="/nonexisten
 STATEMENTS = ["--op-from", "debug_query_string:str", "--op-normalize"]
 # As pgbench sends them, and as they are to be shown.
 SCRIPTS = {
-    "SELECT count(*) FROM generate_series(1, :rows);": "SELECT count(*) FROM generate_series(?, ?);",
+    "SELECT count(*) FROM generate_series(1, :rows);":
+        "SELECT count(*) FROM generate_series(?, ?);",
     "SELECT max(md5('secret' || g)) FROM generate_series(1, :rows / 8) g;":
         "SELECT max(md5(? || g)) FROM generate_series(?, ? / ?) g;",
     "SELECT sum(sqrt(g::numeric)) FROM generate_series(1, :rows) g;":
@@ -40,8 +41,9 @@ def postgres():
                      "--shared_preload_libraries=pg_stat_statements", stderr=subprocess.DEVNULL,
                      **as_nobody) as server:
             try:
-                wait_until(lambda: run(POSTGRES / "psql", "-Xc", "CREATE EXTENSION pg_stat_statements",
-                                       *client, check=False).returncode == 0)
+                wait_until(lambda: run(POSTGRES / "pg_isready", *client[:-1],
+                                       check=False).returncode == 0)
+                run(POSTGRES / "psql", "-Xc", "CREATE EXTENSION pg_stat_statements", *client)
                 yield server, client
             finally:
                 server.send_signal(signal.SIGQUIT)

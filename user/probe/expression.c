@@ -85,7 +85,7 @@ static void add_step(struct parser *p, enum step_kind kind, const char *name, in
 
 static bool parse_numbered(struct parser *p, enum step_kind kind, const char *what)
 {
-    int64_t number;
+    int64_t number = 0;
 
     if (!parse_number(p, what, &number))
         return false;
@@ -176,7 +176,7 @@ static bool parse_sum(struct parser *p)
 
 static bool parse_length(struct parser *p)
 {
-    int64_t length;
+    int64_t length = 0;
 
     if (!parse_number(p, "a length", &length))
         return false;

@@ -83,8 +83,8 @@ final class Memory {
         Class<?> layout = Class.forName("java.lang.foreign.ValueLayout");
         Object everything = segment.getMethod("reinterpret", long.class)
             .invoke(segment.getField("NULL").get(null), Long.MAX_VALUE);
-        VarHandle word =
-            (VarHandle) layout.getMethod("varHandle").invoke(layout.getField("JAVA_LONG").get(null));
+        Object javaLong = layout.getField("JAVA_LONG").get(null);
+        VarHandle word = (VarHandle) layout.getMethod("varHandle").invoke(javaLong);
         return new MethodHandle[] {
             word.toMethodHandle(VarHandle.AccessMode.GET).bindTo(everything),
             word.toMethodHandle(VarHandle.AccessMode.SET_RELEASE).bindTo(everything),

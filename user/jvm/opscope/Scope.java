@@ -15,7 +15,9 @@ public final class Scope implements Closeable {
     /** Leaves it. A second call does nothing, nor does a call on another thread. */
     @Override
     public void close() {
-        thread.leave(token);
-        token = 0;
+        if (thread.isOwnedByCaller()) {
+            thread.leave(token);
+            token = 0;
+        }
     }
 }

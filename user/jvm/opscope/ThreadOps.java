@@ -65,6 +65,10 @@ public final class ThreadOps {
         }
     }
 
+    boolean isOwnedByCaller() {
+        return owner == Thread.currentThread();
+    }
+
     // The methods below are only for a handle that current() has just returned.
 
     long enterIfAny(int id) {
