@@ -179,7 +179,7 @@ profile *resymbolize(const profile *from, const char *const *folders, GError **e
     g_autoptr(debug_finder) finder = debug_finder_new(
         &(struct symbolizer_options){.debug_folders = folders, .debuginfod_urls = ""});
     g_autoptr(sandbox) box = sandbox_new();
-    g_autofree uint32_t *location_of = g_new(uint32_t, interner_count(from->locations));
+    g_autofree uint32_t *location_of = g_new0(uint32_t, interner_count(from->locations));
     struct job job = {
         from, copy_tables(from), location_of, debug_finder_folders(finder), {finder, box}};
 
