@@ -32,6 +32,14 @@ def target():
         yield process.pid
 
 
+@pytest.fixture(scope="module", autouse=True)
+def in_the_background():
+    """The receiver of a recording with the default interval, which passes while other tests run."""
+    with receiving() as server, running(workload("waits.c"), "sleepers") as sleepers, \
+            recording("-p", sleepers.pid, "--wall", *pushing(server)):
+        yield server
+
+
 def stop(loader):
     loader.terminate()
     return loader.communicate(timeout=60)[1]
@@ -107,6 +115,21 @@ def test_a_request_that_always_fails_does_not_hold_up_the_others(target):
         wait_until(lambda: server.uploads)
         log = stop(loader)
     assert loader.returncode == 1 and "HTTP 500: cannot parse" in log and "and dropped" in log
+
+
+def test_an_interrupt_ends_the_last_tries(target):
+    with receiving(otherwise=failing(503, "no ingesters")) as server, \
+            recording("-p", target, *pushing(server), "--wall", "-d", "100ms",
+                      "--retry-for", "1h") as loader:
+        assert any("interrupt to give up" in line for line in loader.stderr)
+        loader.terminate()
+        assert loader.wait(60) == 1
+        assert "interrupted; the last try gave: HTTP 503: no ingesters" in loader.stderr.read()
+
+
+def test_the_default_interval_is_ten_seconds(in_the_background):
+    first = wait_until(lambda: in_the_background.uploads)[0]
+    assert 10e9 <= first.profile.raw.duration_nanos < 20e9
 
 
 @pytest.mark.parametrize("arguments, shown", [(["--service", "shop"], "add --push"),

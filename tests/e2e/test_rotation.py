@@ -58,6 +58,18 @@ def test_keep_removes_only_the_oldest_of_its_own_files(tmp_path):
     assert set(os.listdir(tmp_path)) == others | set(written[-2:])
 
 
+def test_keep_removes_the_folders_that_it_has_emptied(tmp_path):
+    for day in "2020/01-01", "2020/01-02", "2021/01-01":
+        (tmp_path / day).mkdir(parents=True)
+        (tmp_path / day / "00:00:00+0100.pb.gz").touch()
+    (tmp_path / "2020/01-02/notes").touch()
+    result = opscope("record", "--interval", "1h", "--keep", 1, "-o", "%Y/%m-%d/%T%z.pb.gz", "--",
+                     "true", cwd=tmp_path)
+    written = re.search(r"Wrote (\S+):", result.stderr)[1]
+    assert {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")} == \
+        {"2020", "2020/01-02", "2020/01-02/notes", written[:4], written[:10], written}
+
+
 def test_recording_goes_on_while_the_folder_is_gone(tmp_path):
     folder = tmp_path / "out"
     folder.mkdir()
@@ -83,6 +95,9 @@ def test_the_delay_skips_a_warm_up():
     ("--interval 1s -o same.pb.gz", 2, "put the time in its name"),
     ("--interval 1ms", 2, "at least 100ms"),
     ("--keep 3", 2, "--interval"),
+    ("--interval 1s -o -", 2, "would run together"),
+    ("--interval 1s --keep 3 -o %F_%T%Z.pb.gz", 2, "--keep could not tell"),
+    ("--interval 1s --keep 3 -o %D/%T.pb.gz", 2, "--keep could not tell"),
     ("--interval 1s --keep 0", 2, "whole number"),
     ("--interval 1s -o missing/%s.pb.gz", 1, "create its folder"),
     ("--delay 1h", 1, "ended during the delay"),

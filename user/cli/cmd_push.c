@@ -50,7 +50,7 @@ static bool push_files(pusher *sender, char **paths, int count, size_t limit, in
             return false;
         }
     }
-    if (submitted && !push_report(pusher_finish(sender, 0), error))
+    if (submitted && !push_report(pusher_finish(sender, 0, -1), error))
         return false;
     return submitted == count ||
            fail(error, "%d of %d files could not be sent", count - submitted, count);

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "capture/preflight.h"
 #include "cli/push_options.h"
+#include "cli/rotation.h"
 #include "cli/sampling.h"
 #include "cli/session.h"
 #include "cli/symbol_options.h"
@@ -46,6 +47,19 @@ static bool parse_values(const struct arguments *given, struct session *s,
            fail_usage(error, "--keep counts the files of --interval; add that, or leave it out");
 }
 
+static bool check_keep(const GArray *outputs, GError **error)
+{
+    for (guint i = 0; i < outputs->len; i++) {
+        const struct output *output = &g_array_index(outputs, struct output, i);
+
+        if (output->is_pattern && !rotation_can_prune(output->path))
+            return fail_usage(
+                error, "--keep could not tell the files of %s from others; write the time as in %s",
+                output->path, DEFAULT_PATTERN);
+    }
+    return true;
+}
+
 static bool launch_command(struct session *s, struct launch_options *command, const GArray *outputs,
                            GArray *pids, GError **error)
 {
@@ -76,7 +90,8 @@ static int record(struct session *s, const struct recorder_options *sampled,
     s->finisher = finisher_new(finish);
     bool is_saved = session_run(s, error);
     if (finish->sender &&
-        !push_report(pusher_finish(finish->sender, push_flags_timeout(pushing)), &unsent))
+        !push_report(pusher_finish(finish->sender, push_flags_timeout(pushing), s->signals),
+                     &unsent))
         cli_note("%s", unsent->message);
     if (!is_saved)
         return 1;
@@ -129,7 +144,8 @@ static int run(int argc, char **argv, GError **error)
     if (!sampled || !preflight_privileges(error) ||
         !sampling_resolve_op_from(flags, finish.symbols, operand < argc ? argv + operand : NULL,
                                   error) ||
-        !(outputs = saving_plan(paths, given.format, finish.rotates, error)))
+        !(outputs = saving_plan(paths, given.format, finish.rotates, error)) ||
+        (finish.keep && !check_keep(outputs, error)))
         return 1;
     finish.outputs = outputs;
     command.argv = argv + operand;

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <limits.h>
 #include <string.h>
@@ -45,15 +46,21 @@ static void make_folders(char *path, size_t from)
     }
 }
 
-char *rotation_name(const char *pattern, int64_t time, struct rotation *last)
+static void expand(const char *pattern, int64_t time, char name[PATH_MAX])
 {
     time_t seconds = time / SECOND;
-    char plain[PATH_MAX];
-    struct stat status;
     struct tm local;
 
-    if (!strftime(plain, sizeof plain, pattern, localtime_r(&seconds, &local)))
-        g_strlcpy(plain, pattern, sizeof plain);
+    if (!strftime(name, PATH_MAX, pattern, localtime_r(&seconds, &local)))
+        g_strlcpy(name, pattern, PATH_MAX);
+}
+
+char *rotation_name(const char *pattern, int64_t time, struct rotation *last)
+{
+    char plain[PATH_MAX];
+    struct stat status;
+
+    expand(pattern, time, plain);
     make_folders(plain, MIN(strcspn(pattern, "%"), strlen(plain)));
 
     int stem = (int)(strlen(plain) - strlen(pattern + stem_length(pattern)));
@@ -101,6 +108,15 @@ static bool could_have_named(const char *pattern, const char *path)
     if (rest[0] == '_' && g_ascii_isdigit(rest[1]))
         rest += 1 + strspn(rest + 1, G_CSET_DIGITS);
     return strcmp(rest, pattern + stem_length(pattern)) == 0;
+}
+
+bool rotation_can_prune(const char *pattern)
+{
+    g_autofree char *wild = to_glob(pattern);
+    char example[PATH_MAX];
+
+    expand(pattern, clock_now(CLOCK_REALTIME), example);
+    return fnmatch(wild, example, FNM_PATHNAME) == 0 && could_have_named(pattern, example);
 }
 
 static int compare_ages(const void *left, const void *right)

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The name that was given out last; starts zeroed. */
@@ -20,6 +21,9 @@ char *rotation_name(const char *pattern, int64_t time, struct rotation *last);
 
 /* The longest start of the pattern that is a folder and does not depend on the time. */
 char *rotation_folder(const char *pattern);
+
+/* False if the pattern's files could not be told from others, as with %Z or %D. */
+bool rotation_can_prune(const char *pattern);
 
 /* Removes all but the newest `keep` of the files that the pattern could have named. */
 void rotation_prune(const char *pattern, uint64_t keep);

@@ -7,15 +7,21 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool check(const struct output *output, GError **error)
+static bool check(const struct output *output, bool rotates, GError **error)
 {
     bool is_text = output->format == OUTPUT_FOLDED || output->format == OUTPUT_HTML ||
                    output->format == OUTPUT_SVG;
 
     if (output->is_pattern && !strchr(output->path, '%'))
         return fail_usage(
-            error, "with --interval, every file would be %s; put the time in its name, as in %s",
+            error,
+            "with --interval or --push, every file would be %s; put the time in its name, as in %s",
             output->path, DEFAULT_PATTERN);
+    if (rotates && strcmp(output->path, "-") == 0 && output->format != OUTPUT_FOLDED)
+        return fail_usage(error,
+                          "with --interval or --push, the profiles would run together on standard "
+                          "output; name files, as in %s, or add --format folded",
+                          DEFAULT_PATTERN);
     if (strcmp(output->path, "-") == 0 && !is_text && isatty(STDOUT_FILENO))
         return fail(error, "standard output is a terminal; redirect it, or name a file");
     if (!output->is_pattern)
@@ -46,7 +52,7 @@ GArray *saving_plan(const GPtrArray *paths, const char *format, bool rotates, GE
 
         if (!output_choose_recording_format(path, format, OUTPUT_PPROF_GZIP, &output.format,
                                             error) ||
-            !check(&output, error))
+            !check(&output, rotates, error))
             return NULL;
         g_array_append_val(outputs, output);
     }

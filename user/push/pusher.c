@@ -1,12 +1,15 @@
 #include "push/pusher.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "push/pyroscope.h"
 
+#include <poll.h>
 #include <signal.h>
 
 #define FIRST_BACKOFF (250 * MILLISECOND)
 #define LONGEST_BACKOFF (30 * SECOND)
+#define INTERRUPT_DELAY (50 * MILLISECOND)
 #define TRIES_BEFORE_OTHERS 4
 #define LATEST_TIME (INT64_MAX / 2)
 
@@ -298,23 +301,35 @@ bool pusher_drain(pusher *sender, int64_t patience)
     return true;
 }
 
-struct push_totals pusher_finish(pusher *sender, int64_t timeout)
+/* False if interrupted. The first second is always given: most servers need no more. */
+static bool wait_for_the_rest(pusher *sender, int64_t timeout, int interrupt)
 {
-    int64_t deadline = now() + timeout;
+    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&sender->lock);
+    g_autofree char *longest = text_duration((double)timeout);
+    int64_t deadline = now() + timeout, grace_end = now() + MIN(timeout, SECOND);
 
-    g_mutex_lock(&sender->lock);
-    if (timeout > 0) { /* a long back-off could outlast it */
-        sender->next_try = sender->backoff = 0;
-        g_cond_broadcast(&sender->changed);
+    sender->next_try = sender->backoff = 0; /* a long back-off could outlast the timeout */
+    g_cond_broadcast(&sender->changed);
+    while (is_busy(sender) && now() < grace_end)
+        wait_until(sender, grace_end);
+    if (is_busy(sender) && now() < deadline)
+        say(sender, "still pushing, for up to %s; interrupt to give up", longest);
+    while (is_busy(sender) && now() < deadline) {
+        if (poll(&(struct pollfd){interrupt, POLLIN, 0}, 1, 0) > 0)
+            return false;
+        wait_until(sender, MIN(deadline, now() + INTERRUPT_DELAY));
     }
-    while (is_busy(sender) && now() < deadline)
-        wait_until(sender, deadline);
-    g_mutex_unlock(&sender->lock);
-    stop_thread(sender);
+    return true;
+}
 
-    g_autofree char *why =
-        g_strconcat("time is up", sender->last_reason ? "; the last try gave: " : NULL,
-                    sender->last_reason, NULL);
+struct push_totals pusher_finish(pusher *sender, int64_t timeout, int interrupt)
+{
+    bool is_interrupted = timeout > 0 && !wait_for_the_rest(sender, timeout, interrupt);
+
+    stop_thread(sender);
+    g_autofree char *why = g_strconcat(is_interrupted ? "interrupted" : "time is up",
+                                       sender->last_reason ? "; the last try gave: " : NULL,
+                                       sender->last_reason, NULL);
     drop_oldest(sender, 0, why);
     return sender->totals;
 }

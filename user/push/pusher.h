@@ -41,5 +41,8 @@ void pusher_submit(pusher *sender, const profile *p);
 /* Waits for the queue to empty. False once it has not moved for `patience` ns. */
 bool pusher_drain(pusher *sender, int64_t patience);
 
-/* Goes on for at most `timeout` ns, and drops what is left. Nothing may be submitted after it. */
-struct push_totals pusher_finish(pusher *sender, int64_t timeout);
+/*
+ * Goes on for at most `timeout` ns, or until the descriptor `interrupt` (or -1) is readable, and
+ * drops what is left. Nothing may be submitted after it.
+ */
+struct push_totals pusher_finish(pusher *sender, int64_t timeout, int interrupt);
