@@ -1,6 +1,7 @@
 """`opscope push` against a strict receiver on loopback."""
 import base64
 import os
+import re
 import socket
 import subprocess
 import time
@@ -217,6 +218,29 @@ def test_retries_back_off_and_obey_retry_after(small):
     gaps = [later - earlier for earlier, later in zip(times, times[1:])]
     assert len(gaps) == 3 and all(gap >= least for gap, least in zip(gaps, [1, 0.25, 0.5]))
     assert result.stderr.count("will try again") == 2
+
+
+def skipping_waits(*flags):
+    library = workload("skipped_waits.c", "-shared", "-fPIC", *flags, library=[])
+    return {**ENV, "LD_PRELOAD": str(library)}
+
+
+def test_the_back_off_and_retry_after_have_their_caps(small):
+    with receiving(*[failing(503)] * 12, failing(429, Retry_After=86400)) as server:
+        log = opscope("push", small, "--url", server.url, "--service", "s", "--retry-for", "100h",
+                      env=skipping_waits()).stderr
+    *pauses, asked = map(float, re.findall(r"^skipped (.*)", log, re.M))
+    assert max(pauses) <= 30.001 and min(pauses[-5:]) > 10 and 290 < asked <= 300.001
+    assert max(pauses[-5:]) - min(pauses[-5:]) > 0.05, "a fleet would come back all at once"
+    assert server.query(CPU) == {"parse": 3000}
+
+
+def test_a_request_without_an_answer_is_tried_again_after_a_minute(small):
+    with receiving(otherwise=Handler.stall) as server, \
+            started(OPSCOPE, "push", small, "--url", server.url, "--service", "s", "--retry-for",
+                    "100h", env=skipping_waits("-DIN_POLL"), stderr=subprocess.PIPE) as process:
+        assert re.search(r"try again: .*timed out after 6\d{4} milli", process.stderr.readline())
+        wait_until(lambda: len(server.requests) > 1)
 
 
 def test_a_server_that_starts_late_gets_the_profile(small):
