@@ -190,6 +190,11 @@ def test_a_recording_with_no_samples_is_still_a_trace(tmp_path):
     assert len(trace.samples) <= 1 and trace.packets[0].HasField("clock_snapshot")
 
 
+def test_a_timeline_is_not_taken_for_a_damaged_profile(plain):
+    result = opscope("report", plain.folder / "out.pftrace", check=False)
+    assert result.returncode == 1 and "only Perfetto opens" in result.stderr
+
+
 def test_perfetto_imports_the_timeline_whole_and_with_no_errors(either):
     found = ask(
         either.folder / "out.pftrace", errors=ERRORS,

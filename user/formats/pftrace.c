@@ -158,15 +158,15 @@ static void change_ops(struct writer *w, struct thread *thread, string_id op_pat
 {
     if (op_path == thread->op_path)
         return;
-    char **old = names_in(w, thread->op_path);
-    char **new = names_in(w, op_path);
+    char **before = names_in(w, thread->op_path);
+    char **after = names_in(w, op_path);
 
-    for (; *old && *new &&strcmp(*old, *new) == 0; old++)
-        new ++;
-    for (; *old; old++)
+    for (; *before && *after && strcmp(*before, *after) == 0; before++)
+        after++;
+    for (; *before; before++)
         packets_end(w->out, thread->op_track, time);
-    for (; *new; new ++)
-        packets_begin(w->out, thread->op_track, time, (struct slice){"op", *new, NO_STACK});
+    for (; *after; after++)
+        packets_begin(w->out, thread->op_track, time, (struct slice){"op", *after, NO_STACK});
     thread->op_path = op_path;
 }
 

@@ -50,6 +50,13 @@ static GBytes *read_all(int fd, size_t limit, GError **error)
     return NULL;
 }
 
+/* Ours start with a packet that holds a clock snapshot, whose first clock is the monotonic one. */
+static bool is_timeline(const char *data, size_t size)
+{
+    return size > 8 && data[0] == '\n' && data[2] == 0x32 && data[4] == '\n' &&
+           memcmp(data + 6, "\b\3", 2) == 0;
+}
+
 static bool refuse_other_formats(GBytes *content, GError **error)
 {
     static const struct {
@@ -69,6 +76,10 @@ static bool refuse_other_formats(GBytes *content, GError **error)
 
     if (size == 0)
         return fail(error, "it is empty; see whether the program that wrote it failed");
+    if (is_timeline(data, size))
+        return fail(
+            error,
+            "it is a timeline, which only Perfetto opens; record with a second -o FILE.pb.gz");
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
         if (size >= strlen(others[i].start) &&
             memcmp(data, others[i].start, strlen(others[i].start)) == 0)
