@@ -95,7 +95,7 @@ put 644 "$DATADIR/man/man3/opscope.3" api_manual
 for name in register register_label enter leave switch count save restore; do
     link "$DATADIR/man/man3/opscope_$name.3" opscope.3
 done
-for page in $(shopt -s nullglob && echo README*.md docs/*.md); do
+for page in $(shopt -s nullglob && echo README*.md docs/*.{md,png}); do
     put 644 "$DATADIR/doc/opscope/$page" cat "$page"
 done
 put 644 "$DATADIR/doc/opscope/copyright" cat LICENSE
