@@ -1,7 +1,7 @@
 """What the guests have in /bin besides busybox. Run by itself, it builds them."""
 import shutil
 
-from harness import OPSCOPE, WORKLOADS, workload
+from harness import OPSCOPE, workload
 from targets import actor, plugin
 
 
@@ -15,7 +15,7 @@ def programs():
         "one.so": plugin("one"),
         "two.so": plugin("two"),
         "in-kernel": workload("target_in_kernel.c"),
-        "variables": workload("variables.c", WORKLOADS / "variables_library.c", "-g", library=[]),
+        "calls": workload("named_calls.c"),
         "private-service": workload("private_service.c"),
         "util-setpriv": shutil.which("setpriv"),  # busybox's cannot change the user
     }

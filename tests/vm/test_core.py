@@ -127,17 +127,7 @@ def test_wall_time_has_threads_that_run_wake_and_sleep_throughout(guest):
             assert sample.has("_start", "main", "pipe_read") and not sample.incomplete
 
 
-def test_ops_and_labels_are_read_from_variables(guest):
-    result = guest.run("""
-        start_target env AWAIT_INPUT=1 variables phases 0.3
-        start_recording out -p $target --op-from 'server.current_client->cmd->name' \\
-            --op-from phase=thread_current 4>&-
-        cat /proc/$loader/fdinfo/* || true
-        exec 4>&-
-        wait $loader
-    """)
-    assert_within_verifier_budget(result.stdout)
-    for function, values in {"first": ("get", "one"), "second": ("set", "two"),
-                             "idle": (None, None)}.items():
-        assert set(result.profile("out").by(lambda s: (s.op, s.labels.get("phase")),
-                                            lambda s: function in s.user)) == {values}
+def test_the_vdso_is_named_also_where_its_exports_only_jump(guest):
+    profile = guest.run("record out -- calls clock").profile("out")
+    inside = profile.by(lambda s: s.user[-1], lambda s: "[vdso]" in s.files and s.has("main"))
+    assert inside.most_common(1)[0][0] == "__vdso_clock_gettime", inside

@@ -26,39 +26,34 @@ def test_the_whole_machine_is_profiled_but_not_its_idle_time(guest):
                           lambda s: "kthread" in s.kernel)) == {(None, None)}
 
 
-def test_an_offline_cpu_is_taken_up_when_it_comes_and_the_gap_is_reported(guest):
+def test_a_cpu_is_sampled_each_time_that_it_comes_online_and_the_gap_is_reported(guest):
+    """The second time, it goes and returns between two looks of the loader's."""
     profile = guest.run(f"""
         trap 'echo 1 >{CPU}' EXIT
-        timers() {{ ls -l /proc/$loader/fd | grep -c perf_event; }}
+        await_both() {{
+            until [ $(grep -c perf_event /proc/$loader/maps) = 2 ]; do usleep 100000; done
+        }}
         echo 0 >{CPU}
         start_recording out -p $$
-        alpha work 100
-        before=$(timers)
+        alpha work 60
         echo 1 >{CPU}
-        until [ $(timers) -gt $before ]; do usleep 100000; done
-        taskset 2 beta work 100
+        await_both
+        taskset 2 beta work 60
+        kill -STOP $loader
+        echo 0 >{CPU}
+        echo 1 >{CPU}
+        sleep 0.5
+        kill -CONT $loader
+        sleep 0.5
+        await_both
+        taskset 2 alpha load /bin/one.so call 100
         stop_recording
     """).profile("out")
     assert_worked(profile, "alpha")
     assert_worked(profile, "beta")
-    assert len([warning for warning in profile.warnings if "came online" in warning]) == 1
-
-
-def test_a_cpu_that_goes_and_returns_during_a_recording_is_sampled_again(guest):
-    profile = guest.run(f"""
-        start_target alpha ready wait work 100
-        start_recording out -p $target
-        rings() {{ grep -c perf_event /proc/$loader/maps; }}
-        echo 0 >{CPU}
-        echo 1 >{CPU}
-        sleep 1.2
-        until [ $(rings) = 2 ]; do usleep 100000; done
-        taskset -p 2 $target
-        release_target
-        wait $loader
-    """).profile("out")
-    assert_worked(profile, "alpha")
-    assert any("came online" in warning for warning in profile.warnings)
+    assert_worked(profile, "one", op="one.so")
+    [warning] = [warning for warning in profile.warnings if "came online" in warning]
+    assert warning.startswith("2 ")
 
 
 def test_a_module_and_a_bpf_program_have_their_names(guest):
