@@ -72,15 +72,17 @@ int main(int argc, char **argv)
         {"project_merge", project_merge, 0}, {"limit_pushdown", limit_pushdown, 0},
         {"push_filter", push_filter, 0},
     };
-    struct rule *end = rules + sizeof rules / sizeof *rules;
+    const size_t count = sizeof rules / sizeof *rules;
     double deadline = now() + (argc > 1 ? strtod(argv[1], NULL) : 5);
     uint64_t plan = 1;
     long rounds = 0;
 
-    for (struct rule *rule = rules; rule < end; rule++)
-        rule->op = opscope_register(rule->name);
+    for (size_t i = 0; i < count; i++)
+        rules[i].op = opscope_register(rules[i].name);
     for (; now() < deadline; rounds++) {
-        for (const struct rule *rule = rules; rule < end; rule++) {
+        /* Each round starts anywhere: rounds that are all alike could fall in step with a timer. */
+        for (size_t i = 0, first = (plan >> 32) % count; i < count; i++) {
+            const struct rule *rule = &rules[(first + i) % count];
             OPSCOPE_COUNTED(rule->op);
             on_match(rule, &plan);
         }

@@ -27,13 +27,15 @@ int main(int argc, char **argv)
 
     while (cpu_seconds() < 0.8) {
         for (int round = 0; round < 20; round++) {
+            /* Rounds that are all alike could fall in step with the timer. */
+            int steps = 5000 + rand() % 10000;
             opscope_token token = opscope_enter(ops[0]);
             OPSCOPE_KEEP(a);
-            a = in_registers(a, 10000);
+            a = in_registers(a, steps);
             OPSCOPE_KEEP(a);
             opscope_switch(ops[1]);
             OPSCOPE_KEEP(b);
-            b = in_registers(b, 30000);
+            b = in_registers(b, 3 * steps);
             OPSCOPE_KEEP(b);
             opscope_switch(ops[2]);
             in_memory(2);

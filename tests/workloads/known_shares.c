@@ -25,19 +25,22 @@ static FRAME void *cycle(void *name)
     opscope_id large = opscope_register("large");
     opscope_id inner = opscope_register("inner");
     uint64_t value = 3;
+    unsigned seed = 1;
 
     pthread_setname_np(pthread_self(), name);
     OPSCOPE(opscope_register_label("tenant", name));
     for (double end = cpu_seconds() + seconds; cpu_seconds() < end;) {
+        /* Rounds that are all alike could fall in step with the timer. */
+        long steps = unit + rand_r(&seed) % (unit / 4);
         for (long round = 0; round <= 200000 / unit; round++) {
             opscope_token token = opscope_enter(small);
-            value = chain(value, unit);
+            value = chain(value, steps);
             opscope_switch(large);
-            value = chain(value, 3 * unit);
+            value = chain(value, 3 * steps);
             opscope_enter(inner);
-            value = chain(value, 4 * unit);
+            value = chain(value, 4 * steps);
             opscope_leave(token);
-            value = chain(value, 2 * unit);
+            value = chain(value, 2 * steps);
         }
     }
     return NULL;
