@@ -53,6 +53,7 @@ typedef struct {
 
 struct signal_struct {
     atomic_t live;
+    unsigned long long sum_sched_runtime;
 };
 
 struct thread_struct {

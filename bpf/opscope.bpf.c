@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The sampler: runs on every tick of each CPU's timer. */
+#include "exit.h"
 #include "sample.h"
 #include "wall.h"
 

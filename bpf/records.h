@@ -125,8 +125,10 @@ enum record_kind {
     RECORD_SAMPLE,
     RECORD_MEMORY, /* precedes the sample that it belongs to, on the same lane */
     RECORD_EXEC,
-    RECORD_JOIN, /* a process has come into the cgroup */
-    RECORD_EXIT, /* of a process's last thread */
+    RECORD_JOIN,        /* a process has come into the cgroup */
+    RECORD_EXIT,        /* of a process's last thread */
+    RECORD_LAST_SITE,   /* a thread_record of that thread, while it still has its memory */
+    RECORD_LAST_MEMORY, /* follows it, with its time, and its tid as the lane */
     /* The rest come only with wall time. */
     RECORD_WAIT_SITE, /* a sample_record of a thread that is about to wait; not a timer's tick */
     RECORD_SWITCH,
@@ -192,7 +194,7 @@ struct user_frame {
 #define SAMPLE_COPY_CUT 2   /* the stack goes on past MAX_STACK_COPY */
 #define SAMPLE_COPY_SHORT 4 /* the ring ran full during the copy */
 
-#define SAMPLE_OF_SLEEPER 8 /* made by the loader, of a thread that was waiting at the start */
+#define SAMPLE_OF_SLEEPER 8 /* made by the loader, from a thread_record */
 
 struct slot_header {
     __s32 offset; /* from the thread pointer */
@@ -255,7 +257,7 @@ struct wake_record {
 };
 _Static_assert(sizeof(struct wake_record) == 40, "no padding");
 
-/* A target's thread as found at the start. These come from the task iterator, not the ring. */
+/* A target's thread as the task iterator finds it at the start, or as it exits. */
 struct thread_record {
     struct sample_record sample; /* with nothing after it */
     __u64 state;

@@ -78,6 +78,27 @@ static __always_inline void describe_thread(struct sample_record *sample, struct
     __builtin_memcpy(sample->thread_name, task->comm, sizeof sample->thread_name);
 }
 
+/* For a thread whose stack the loader is to unwind from the start. */
+static __always_inline void describe_registers(struct thread_record *record,
+                                               struct task_struct *task)
+{
+    struct sample_record *sample = &record->sample;
+    struct entry_registers saved;
+
+    if (!(sample->flags & SAMPLE_NO_MEMORY) && !BPF_CORE_READ(task, mm)) {
+        sample->end = END_EXITING;
+    } else if (!(sample->flags & SAMPLE_NO_MEMORY)) {
+        bpf_probe_read_kernel(&saved, sizeof saved, (void *)bpf_task_pt_regs(task));
+        to_dwarf_order(record->registers, &saved);
+        record->pc = saved.ip - is_in_syscall(&saved);
+        record->main_stack_top = BPF_CORE_READ(task, mm, start_stack);
+        sample->stamp =
+            (struct code_stamp){(__u32)task->self_exec_id, (__u32)BPF_CORE_READ(task, mm, exec_vm)};
+        sample->end = is_32_bit(&saved) ? END_32_BIT : END_RESTART;
+        sample->frame_count = 1;
+    }
+}
+
 /* Fills in the header and the slots. False if the thread has no user stack to walk. */
 static __always_inline bool begin_sample(struct scratch *scratch, struct task_struct *task,
                                          const struct process_view *view, __u32 pid, __u64 now)

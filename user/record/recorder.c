@@ -88,6 +88,10 @@ static void take_record(void *context, const struct record_header *record, size_
         counts_note_exit(r->counts, event->pid, event->own_pid);
         tracker_note_exit(r->tracker, event);
         break;
+    case RECORD_LAST_SITE:
+    case RECORD_LAST_MEMORY:
+        sites_take_exit(r->sites, record);
+        break;
     case RECORD_SWITCH:
         wall_take_switch(r->wall, whole);
         break;

@@ -1,6 +1,7 @@
 #include "record/sites.h"
 
 #include "record/labels.h"
+#include "record/last_sites.h"
 #include "record/stacks.h"
 
 /* The pages that have come ahead of a sample. */
@@ -17,6 +18,7 @@ struct sites {
     enum unwind_mode mode;
     labeller *labeller;
     GArray *lanes;
+    last_sites *exits;
     bool saw_library;
     struct user_stack stack;
     struct open_names open;
@@ -38,6 +40,7 @@ sites *sites_new(tracker *processes, publisher *tables, probes *variables, jvms 
     finder->java = java;
     finder->mode = mode;
     finder->labeller = labeller_new();
+    finder->exits = last_sites_new();
     finder->lanes = g_array_new(FALSE, TRUE, sizeof(struct lane));
     g_array_set_clear_func(finder->lanes, clear_lane);
     return finder;
@@ -48,6 +51,7 @@ void sites_free(sites *finder)
     if (!finder)
         return;
     labeller_free(finder->labeller);
+    last_sites_free(finder->exits);
     g_array_unref(finder->lanes);
     g_free(finder);
 }
@@ -68,6 +72,11 @@ static memory *pages_for(sites *finder, const struct record_header *record)
 void sites_take_memory(sites *finder, const struct memory_record *page)
 {
     memory_add(pages_for(finder, &page->header), page->address, page->bytes);
+}
+
+void sites_take_exit(sites *finder, const struct record_header *record)
+{
+    last_sites_take(finder->exits, record);
 }
 
 static void read_ops(sites *finder, const struct stack_source *from, const process *target,
@@ -115,9 +124,32 @@ static struct tally_site find_site(sites *finder, const struct sample *sample, c
         labeller_add(finder->labeller, sum, &finder->open, &finder->stack, sample->head)};
 }
 
+/* `head` is the thread's, or has been made to match it. */
+static struct tally_site find_site_from_registers(sites *finder, struct sample_record *head,
+                                                  const __u64 *kernel,
+                                                  const struct thread_record *thread,
+                                                  const memory *pages, tally *sum)
+{
+    struct user_frame leaf = {thread->pc, (uint32_t)thread->registers[REG_SP], 0};
+    struct sample sample = {
+        .head = head, .kernel = kernel, .frames = &leaf, .registers = thread->registers};
+
+    head->flags |= SAMPLE_OF_SLEEPER;
+    return find_site(finder, &sample, pages, sum);
+}
+
 struct tally_site sites_of_sample(sites *finder, const struct sample *sample, tally *sum)
 {
-    return find_site(finder, sample, pages_for(finder, &sample->head->header), sum);
+    const struct last_site *last =
+        sample->head->end == END_EXITING ? last_sites_find(finder->exits, sample->head) : NULL;
+    const process *target = last ? tracker_find(finder->processes, sample->head->pid) : NULL;
+
+    if (!target || !target->mappings->len)
+        return find_site(finder, sample, pages_for(finder, &sample->head->header), sum);
+    struct sample_record head = last->thread.sample;
+    head.header = sample->head->header;
+    head.kernel_count = sample->head->kernel_count;
+    return find_site_from_registers(finder, &head, sample->kernel, &last->thread, last->pages, sum);
 }
 
 /* Up to the first page that cannot be read. */
@@ -135,22 +167,19 @@ struct tally_site sites_of_sleeper(sites *finder, const struct thread_record *th
     g_autoptr(memory) pages = memory_new();
     struct sample_record head = thread->sample;
     uint64_t sp = thread->registers[REG_SP];
-    struct user_frame leaf = {thread->pc, (uint32_t)sp, 0};
-    struct sample sample = {
-        .head = &head, .kernel = thread->kernel, .frames = &leaf, .registers = thread->registers};
     bool is_known;
     const process *target = tracker_process_for(finder->processes, &head, &is_known);
     /* The main stack ends at its top, and a thread's at its thread pointer. */
     uint64_t size = MIN(thread->main_stack_top + 8 - sp, head.thread_pointer - sp);
 
-    head.flags |= SAMPLE_OF_SLEEPER | (size > MAX_STACK_COPY ? SAMPLE_COPY_CUT : 0);
+    head.flags |= size > MAX_STACK_COPY ? SAMPLE_COPY_CUT : 0;
     if (head.frame_count)
         copy_pages(pages, head.tid, sp, MIN(size, MAX_STACK_COPY));
     for (guint i = 0; head.frame_count && i < target->copies->len; i++) {
         int32_t offset = g_array_index(target->copies, struct library_copy, i).slot_offset;
         copy_pages(pages, head.tid, head.thread_pointer + (uint64_t)offset, 8 * (1 + SLOT_LEVELS));
     }
-    return find_site(finder, &sample, pages, sum);
+    return find_site_from_registers(finder, &head, thread->kernel, thread, pages, sum);
 }
 
 bool sites_saw_library(const sites *finder)

@@ -18,6 +18,9 @@ void sites_free(sites *finder);
 /* Keeps a page for the sample that follows it. */
 void sites_take_memory(sites *finder, const struct memory_record *page);
 
+/* Keeps a RECORD_LAST_SITE or RECORD_LAST_MEMORY for the samples of the exit that follows. */
+void sites_take_exit(sites *finder, const struct record_header *record);
+
 struct tally_site sites_of_sample(sites *finder, const struct sample *sample, tally *sum);
 
 /* For a thread that is not running, from its memory as it is now. */
