@@ -1,5 +1,5 @@
 /* An argument of --op-from, compiled without DWARF; and a target's string, normalized and shown. */
-/* Short run: 30000 inputs. */
+/* Short run: 15000 inputs. */
 #include "fuzz.h"
 #include "probe/plan.h"
 

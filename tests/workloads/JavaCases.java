@@ -154,16 +154,36 @@ public final class JavaCases {
     public static void main(String[] cases) throws Exception {
         for (String name : cases) {
             switch (name) {
-                case "nesting": nesting(); break;
-                case "executors": executors(); break;
-                case "strangers": strangers(); break;
-                case "shares": shares(); break;
-                case "virtual": virtual(); break;
-                case "work": Ops.run(OUTER, () -> workFor(700)); break;
-                case "ready": System.out.println("ready"); break;
-                case "input": new Scanner(System.in).hasNext(); break;
-                case "why": System.out.println(Ops.whyUnavailable().orElse("available")); break;
-                case "forever": Ops.run(OUTER, () -> workFor(120_000)); break;
+                case "nesting":
+                    nesting();
+                    break;
+                case "executors":
+                    executors();
+                    break;
+                case "strangers":
+                    strangers();
+                    break;
+                case "shares":
+                    shares();
+                    break;
+                case "virtual":
+                    virtual();
+                    break;
+                case "work":
+                    Ops.run(OUTER, () -> workFor(700));
+                    break;
+                case "ready":
+                    System.out.println("ready");
+                    break;
+                case "input":
+                    new Scanner(System.in).hasNext();
+                    break;
+                case "why":
+                    System.out.println(Ops.whyUnavailable().orElse("available"));
+                    break;
+                case "forever":
+                    Ops.run(OUTER, () -> workFor(120_000));
+                    break;
                 case "counts":
                     for (int i = 0; i < 1000; i++) {
                         Ops.count(OUTER, 3);
