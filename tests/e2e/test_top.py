@@ -15,14 +15,16 @@ from harness import BUILD, OPSCOPE, opscope, run, running, started, wait_until, 
 from made_profiles import refusal
 from profiles import Profile
 from reports import cells, let_work, row
+from test_cgroup import inside, mount, top as cgroup  # noqa: F401 (fixtures)
 
 
 class Terminal:
     """A shell that runs top, then says how it ended and whether the terminal's modes are back."""
 
-    def __init__(self, folder, *arguments):
+    def __init__(self, folder, *arguments, job="{}"):
         self.socket = folder / "tmux"
         command = shlex.join(map(str, [OPSCOPE, "top", "-i", "200ms", *arguments]))
+        command = job.format(command)
         script = (f"trap : INT QUIT; before=$(stty -g); echo earlier; {command}; echo status $?; "
                   'until [ "$(stty -g)" = "$before" ]; do sleep 0.1; done; echo restored; read x')
         self.tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", folder, "sh", "-c", script)
@@ -50,8 +52,8 @@ class Terminal:
 
 
 @contextlib.contextmanager
-def top(folder, *arguments):
-    terminal = Terminal(folder, *arguments)
+def top(folder, *arguments, **options):
+    terminal = Terminal(folder, *arguments, **options)
     try:
         yield terminal
     finally:
@@ -126,6 +128,18 @@ def test_the_terminal_is_restored_however_it_ends(tmp_path, planner, end, status
         assert status or "status 0" in terminal.text()
 
 
+def test_ctrl_z_gives_the_terminal_back_until_fg(tmp_path, planner):
+    job = 'set -m; {}; [ "$(stty -g)" = "$before" ] && echo lent; read x; fg'
+    with top(tmp_path, "-p", planner.pid, job=job) as terminal:
+        terminal.shows("merge_join")
+        terminal.press("C-z")
+        assert "merge_join" not in terminal.shows("lent$")
+        terminal.press("Enter")
+        terminal.shows("merge_join")
+        terminal.press("q")
+        assert terminal.is_restored() and "status 0" in terminal.text()
+
+
 def test_it_ends_with_its_terminal(tmp_path, planner):
     with top(tmp_path, "-p", planner.pid) as terminal:
         terminal.shows("merge_join")
@@ -166,6 +180,13 @@ def test_snapshots_can_be_counted_and_show_one_ops_functions(planner):
     text = opscope("top", "-p", planner.pid, "-i", "300ms", "-n", 2, "--op", "merge_join").stdout
     assert text.count("Functions in merge_join") == 2
     assert "cost_plan" in names(text) and "push_filter" not in names(text)
+
+
+def test_it_watches_a_cgroup(cgroup):  # noqa: F811
+    with started(*inside(cgroup, BUILD / "examples/planner", 300)) as process:
+        let_work(process, 0.1)
+        text = opscope("top", "--cgroup", cgroup, "--wall", "-i", "300ms", "-n", 2).stdout
+    assert text.count(" cgroup: ") == 2 and "merge_join" in names(text)
 
 
 def test_a_reader_that_leaves_ends_it_quietly(planner):

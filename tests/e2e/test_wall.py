@@ -7,6 +7,7 @@ import pytest
 
 from harness import BUILD, bpf_objects, bpftool, record, recording, running, wait_until, workload
 from profiles import Profile
+from reports import report
 
 EDGE = 0.002  # s: a thread lives a little before its first clock reading and after its last
 
@@ -95,6 +96,15 @@ def test_fast_switching_loses_no_time_and_a_wait_after_it_keeps_its_own_stack():
     assert not profile.warnings
 
 
+def test_threads_too_brief_to_be_sampled_do_not_give_their_work_to_the_op_they_wait_in():
+    profile = waits("requests", 2000)
+    ran = wall(profile, "op", lambda s: s.labels["state"] == "running")
+    # Some 400 samples stand for 2,000 times 200 µs. Those that were hit ran a fifth of it.
+    assert ran["handle"] == pytest.approx(0.4, rel=0.3)
+    each = wall(profile, "tid", lambda s: s.labels["state"] == "running")
+    assert all(each[tid] > 0.0001 for _, tid, *_ in profile.threads)
+
+
 def parallelism(profile):
     running_time = {int(n): ns / 1e9 for n, ns in profile.facts("running").items()}
     assert sum(profile.facts("running").values()) == profile.raw.duration_nanos
@@ -133,6 +143,15 @@ def test_threads_beyond_the_cpus_wait_and_do_not_count_as_running():
     assert overlap_bound(profile, "crowd") < running_time[2] and mean["compute"] <= 2.02
     assert sum(time for n, time in running_time.items() if n > 2) < 0.01
     assert_agrees_with_the_kernel(profile)
+
+
+def test_threads_that_share_one_cpu_are_not_called_serial(tmp_path):
+    profile = waits("one_cpu")
+    assert profile.facts("op_queued")["compute"] > 0.8 * profile.facts("op_alone")["compute"] > 0
+    (tmp_path / "p.pb.gz").write_bytes(profile.data)
+    text = " ".join(report(tmp_path / "p.pb.gz").split())
+    assert "while another waited for a CPU" in text
+    assert all(float(bound) > 4 for bound in re.findall(r"at most ([\d.]+) times", text))
 
 
 def test_a_forked_child_is_accounted_from_birth_to_death():

@@ -17,7 +17,6 @@
 struct job {
     const char *name;
     void (*run)(void);
-    double born;
     pthread_t thread;
 };
 
@@ -26,7 +25,7 @@ static int number;
 static struct job jobs[MAX_THREADS];
 static int job_count;
 
-static void report(const struct job *job)
+static double queued_seconds(void)
 {
     char text[64] = "";
     char *rest;
@@ -34,17 +33,22 @@ static void report(const struct job *job)
 
     if (read(fd, text, sizeof text - 1) <= 0)
         abort();
+    close(fd);
     strtod(text, &rest);
-    printf("%s %d %f %f %f\n", job->name, gettid(), seconds_on(CLOCK_MONOTONIC) - job->born,
-           cpu_seconds(), strtod(rest, NULL) / 1e9);
+    return strtod(rest, NULL) / 1e9;
 }
 
 static FRAME void *run_job(void *data)
 {
     const struct job *job = data;
+    /* Its parent can be preempted between a look at the clock and the thread's birth. */
+    double age = queued_seconds() + cpu_seconds();
+    double born = seconds_on(CLOCK_MONOTONIC) - age;
 
     job->run();
-    report(job);
+    double queued = queued_seconds();
+    printf("%s %d %f %f %f\n", job->name, gettid(), seconds_on(CLOCK_MONOTONIC) - born,
+           cpu_seconds(), queued);
     return NULL;
 }
 
@@ -63,7 +67,7 @@ static void start(const char *name, void (*run)(void), int cpu)
             CPU_SET(i, &one);
     if (cpu >= 0)
         pthread_attr_setaffinity_np(&attributes, sizeof one, &one);
-    *job = (struct job){name, run, seconds_on(CLOCK_MONOTONIC), 0};
+    *job = (struct job){name, run, 0};
     pthread_create(&job->thread, &attributes, run_job, job);
 }
 
@@ -92,6 +96,17 @@ static FRAME void work_and_nap(void)
         work_for(0.001);
         nap();
     }
+}
+
+/* Mostly too brief for the timer to hit. */
+static FRAME void serve(void)
+{
+    opscope_token token = opscope_enter(opscope_register("handle"));
+
+    for (double end = cpu_seconds() + 0.0002; cpu_seconds() < end;)
+        work(10000);
+    opscope_leave(token);
+    nap();
 }
 
 static FRAME void write_to_disk(void)
@@ -168,10 +183,15 @@ int main(int argc, char **argv)
         start("bursts", work_and_nap, 1);
         start("disk", write_to_disk, 1);
     } else if (strcmp(which, "phases") == 0) {
-        start("serial", serial, 0);
-        pthread_join(jobs[--job_count].thread, NULL);
+        serial();
         start("compute", compute, 0);
         start("compute", compute, 1);
+    } else if (strcmp(which, "one_cpu") == 0) {
+        start("compute", compute, 0);
+        start("compute", compute, 0);
+    } else if (strcmp(which, "requests") == 0) {
+        for (int i = 0; i < number; i++)
+            start("request", serve, -1);
     } else if (strcmp(which, "lock") == 0 || strcmp(which, "crowd") == 0) {
         for (int i = 0; i < 4; i++)
             start(which, *which == 'l' ? take_turns : compute, i % 2);

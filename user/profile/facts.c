@@ -30,8 +30,8 @@ static const char *parse_fact(const char *comment, const char *kind, int64_t *va
     return end > at && *end == ' ' ? end + 1 : NULL;
 }
 
-static const char *const op_kinds[] = {FACT_COUNT, FACT_OP_TIME, FACT_OP_PEERS, FACT_OP_ALONE,
-                                       NULL};
+static const char *const op_kinds[] = {FACT_COUNT,    FACT_OP_TIME,   FACT_OP_PEERS,
+                                       FACT_OP_ALONE, FACT_OP_QUEUED, NULL};
 
 const char *comment_fact_op(const char *comment)
 {

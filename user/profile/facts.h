@@ -16,9 +16,11 @@
 #define FACT_RATE "rate"         /* "ticks" and the "ns" that they took */
 #define FACT_COUNT "count"       /* an op; the sum of its opscope_count() in the window */
 #define FACT_RUNNING "running"   /* a number of threads; ns during which just so many ran */
-#define FACT_OP_TIME "op_time"   /* an op; ns that threads ran in it, the base of the next two */
+#define FACT_OP_TIME "op_time"   /* an op; ns that threads ran in it, the base of the next 3 */
 #define FACT_OP_PEERS "op_peers" /* an op; those ns, each times the number of threads running */
-#define FACT_OP_ALONE "op_alone" /* an op; ns in which it alone ran, while other threads waited */
+#define FACT_OP_ALONE "op_alone" /* an op; ns in which it alone ran, of several threads */
+/* An op; the part of FACT_OP_ALONE in which another thread was waiting for a CPU. */
+#define FACT_OP_QUEUED "op_queued"
 /* An op; 1. A filter took some of its samples, so readers pass over the other facts about it. */
 #define FACT_PARTIAL "partial"
 

@@ -7,10 +7,14 @@ struct op_ticks {
     int64_t ticks;
     int64_t peers;
     int64_t alone;
+    int64_t queued;
 };
 
 struct parallelism {
     int running;
+    int runnable;
+    int living;
+    bool had_several; /* living at once */
     int64_t since;
     GArray *time_with; /* int64_t, by the number of threads running */
     GHashTable *by_op; /* struct op_ticks, by string_id */
@@ -20,8 +24,9 @@ parallelism *parallelism_new(void)
 {
     parallelism *threads = g_new(parallelism, 1);
 
-    *threads = (parallelism){0, INT64_MAX, g_array_new(FALSE, TRUE, sizeof(int64_t)),
-                             g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *threads = (parallelism){.since = INT64_MAX,
+                             .time_with = g_array_new(FALSE, TRUE, sizeof(int64_t)),
+                             .by_op = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return threads;
 }
 
@@ -40,7 +45,7 @@ void parallelism_begin(parallelism *threads, int64_t time)
 }
 
 /* Records of different CPUs can be some µs out of order; the clock then stands still. */
-void parallelism_change(parallelism *threads, int64_t time, int by)
+static void advance(parallelism *threads, int64_t time)
 {
     if (time > threads->since) {
         if (threads->time_with->len <= (guint)threads->running)
@@ -48,10 +53,22 @@ void parallelism_change(parallelism *threads, int64_t time, int by)
         g_array_index(threads->time_with, int64_t, threads->running) += time - threads->since;
         threads->since = time;
     }
-    threads->running += by;
 }
 
-void parallelism_tick(parallelism *threads, tally *sum, struct tally_site site, bool others_wait)
+void parallelism_change(parallelism *threads, int64_t time, enum thread_state from,
+                        enum thread_state to)
+{
+    int by = (to == THREAD_RUNNING) - (from == THREAD_RUNNING);
+
+    if (by)
+        advance(threads, time);
+    threads->running += by;
+    threads->runnable += (to == THREAD_RUNNABLE) - (from == THREAD_RUNNABLE);
+    threads->living += (to != THREAD_GONE) - (from != THREAD_GONE);
+    threads->had_several |= threads->living > 1;
+}
+
+void parallelism_tick(parallelism *threads, tally *sum, struct tally_site site)
 {
     const profile *p = tally_profile(sum);
     const struct profile_label *op =
@@ -63,7 +80,8 @@ void parallelism_tick(parallelism *threads, tally *sum, struct tally_site site, 
         g_hash_table_insert(threads->by_op, key, count = g_new0(struct op_ticks, 1));
     count->ticks++;
     count->peers += MAX(threads->running, 1);
-    count->alone += threads->running <= 1 && others_wait;
+    count->alone += threads->running <= 1;
+    count->queued += threads->running <= 1 && threads->runnable > 0;
 }
 
 void parallelism_settle(parallelism *threads, tally *sum, int64_t time)
@@ -73,7 +91,7 @@ void parallelism_settle(parallelism *threads, tally *sum, int64_t time)
     GHashTableIter each;
     void *op;
 
-    parallelism_change(threads, time, 0);
+    advance(threads, time);
     for (guint i = 0; i < threads->time_with->len; i++) {
         g_autofree char *name = g_strdup_printf("%u", i);
         tally_add_fact(sum, FACT_RUNNING, name, g_array_index(threads->time_with, int64_t, i));
@@ -83,7 +101,9 @@ void parallelism_settle(parallelism *threads, tally *sum, int64_t time)
         const char *name = profile_string(p, GPOINTER_TO_UINT(op));
         tally_add_fact(sum, FACT_OP_TIME, name, count->ticks * p->period);
         tally_add_fact(sum, FACT_OP_PEERS, name, count->peers * p->period);
-        tally_add_fact(sum, FACT_OP_ALONE, name, count->alone * p->period);
+        tally_add_fact(sum, FACT_OP_ALONE, name,
+                       threads->had_several ? count->alone * p->period : 0);
+        tally_add_fact(sum, FACT_OP_QUEUED, name, count->queued * p->period);
     }
     g_array_set_size(threads->time_with, 0);
     g_hash_table_remove_all(threads->by_op);

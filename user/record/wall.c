@@ -2,6 +2,7 @@
 
 #include "profile/ops.h"
 #include "record/parallelism.h"
+#include "record/unsampled.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -37,16 +38,18 @@ struct thread {
     int64_t last_queued;       /* how long it was runnable before this run */
     int64_t ran;               /* not yet shared out */
     int64_t displaced;         /* likewise: it had a CPU, but the kernel did not charge it */
-    GHashTable *tick_sites;    /* NULL until the first tick */
+    int64_t runs;              /* that those two are made of */
+    int64_t ticks;
+    GHashTable *tick_sites; /* NULL until the first tick */
 };
 
 struct wall {
     tally *sum;
     timeline *moments;
     parallelism *parallel;
+    unsampled *unseen;
     GHashTable *threads;
     GHashTable *wait_sites;
-    unsigned living;
     int64_t begins;
     int64_t ends;
 };
@@ -77,8 +80,13 @@ wall *wall_new(tally *sum)
 {
     wall *clock = g_new(wall, 1);
 
-    *clock = (wall){sum, NULL,      parallelism_new(), new_set(free_thread), new_set(g_free),
-                    0,   INT64_MAX, INT64_MAX};
+    *clock = (wall){.sum = sum,
+                    .parallel = parallelism_new(),
+                    .unseen = unsampled_new(),
+                    .threads = new_set(free_thread),
+                    .wait_sites = new_set(g_free),
+                    .begins = INT64_MAX,
+                    .ends = INT64_MAX};
     return clock;
 }
 
@@ -87,6 +95,7 @@ void wall_free(wall *clock)
     if (!clock)
         return;
     parallelism_free(clock->parallel);
+    unsampled_free(clock->unseen);
     g_hash_table_unref(clock->threads);
     g_hash_table_unref(clock->wait_sites);
     g_free(clock);
@@ -141,6 +150,7 @@ static int64_t account(wall *clock, struct thread *thread, int64_t time)
         return 0;
     if (thread->state == THREAD_RUNNING) {
         thread->ran += moment.duration;
+        thread->runs++;
     } else {
         moment.kind = MOMENT_WAITING;
         moment.sample =
@@ -155,19 +165,20 @@ static void share_out(wall *clock, struct thread *thread, enum thread_state stat
 {
     const struct tick_site *at;
     GHashTableIter each;
-    int64_t ticks = 0;
+    int64_t ticks = thread->ticks;
 
     if (time <= 0)
         return;
-    if (!thread->tick_sites) {
+    if (!ticks && state == THREAD_RUNNING) {
+        unsampled_add_thread(clock->unseen, site_of(clock, thread).labels, time);
+        return;
+    }
+    if (!ticks) {
         struct tally_site site = {tally_add_stack(clock->sum, NULL, 0, END_NOT_SAMPLED),
                                   site_of(clock, thread).labels};
         tally_add_time(clock->sum, site, state, time);
         return;
     }
-    for (g_hash_table_iter_init(&each, thread->tick_sites);
-         g_hash_table_iter_next(&each, (void **)&at, NULL);)
-        ticks += at->ticks;
     for (g_hash_table_iter_init(&each, thread->tick_sites);
          ticks && g_hash_table_iter_next(&each, (void **)&at, NULL);) {
         int64_t part = (int64_t)((__int128)time * at->ticks / ticks);
@@ -177,13 +188,29 @@ static void share_out(wall *clock, struct thread *thread, enum thread_state stat
     }
 }
 
+/* A lone tick stands for a whole period, of which the run that it hit explains only a part. */
+static void offer_surplus(wall *clock, struct thread *thread)
+{
+    int64_t surplus = tally_profile(clock->sum)->period - thread->ran / MAX(thread->runs, 1);
+    const struct tick_site *at;
+    GHashTableIter each;
+
+    g_hash_table_iter_init(&each, thread->tick_sites);
+    if (surplus > 0 && g_hash_table_iter_next(&each, (void **)&at, NULL))
+        unsampled_add_surplus(clock->unseen, clock->sum, site_of(clock, thread).labels,
+                              at->site.labels, surplus);
+}
+
 static void settle(wall *clock, struct thread *thread)
 {
-    int64_t displaced = thread->displaced > thread->ran / NEGLIGIBLE ? thread->displaced : 0;
+    int64_t displaced =
+        thread->displaced > thread->ran / NEGLIGIBLE ? MIN(thread->displaced, thread->ran) : 0;
 
+    if (thread->ticks == 1)
+        offer_surplus(clock, thread);
     share_out(clock, thread, THREAD_RUNNING, thread->ran - displaced);
     share_out(clock, thread, THREAD_RUNNABLE, displaced);
-    thread->ran = thread->displaced = 0;
+    thread->ran = thread->displaced = thread->runs = thread->ticks = 0;
     g_clear_pointer(&thread->tick_sites, g_hash_table_unref);
 }
 
@@ -191,11 +218,8 @@ static void settle(wall *clock, struct thread *thread)
 static int64_t change(wall *clock, struct thread *thread, enum thread_state state, int64_t time)
 {
     int64_t lasted = account(clock, thread, time);
-    int by = (state == THREAD_RUNNING) - (thread->state == THREAD_RUNNING);
 
-    if (by)
-        parallelism_change(clock->parallel, MIN(time, clock->ends), by);
-    clock->living += (state != THREAD_GONE) - (thread->state != THREAD_GONE);
+    parallelism_change(clock->parallel, MIN(time, clock->ends), thread->state, state);
     thread->state = state;
     return lasted;
 }
@@ -262,7 +286,8 @@ void wall_take_tick(wall *clock, const struct sample_record *sample, struct tall
     if (!at)
         g_hash_table_add(thread->tick_sites, at = g_memdup2(&(struct tick_site){site}, sizeof *at));
     at->ticks++;
-    parallelism_tick(clock->parallel, clock->sum, site, clock->living > 1);
+    thread->ticks++;
+    parallelism_tick(clock->parallel, clock->sum, site);
 }
 
 void wall_take_wait_site(wall *clock, const struct sample_record *sample, struct tally_site site)
@@ -388,6 +413,7 @@ void wall_cut(wall *clock, int64_t time, tally *next)
     for (g_hash_table_iter_init(&each, clock->wait_sites);
          g_hash_table_iter_next(&each, (void **)&at, NULL);)
         at->site = tally_import(next, clock->sum, at->site);
+    unsampled_settle(clock->unseen, clock->sum);
     parallelism_settle(clock->parallel, clock->sum, time);
     clock->begins = time;
     clock->sum = next;

@@ -66,8 +66,10 @@ static void add_ops(struct parallelism *found, const profile *p)
     g_autoptr(GArray) times = profile_facts(p, FACT_OP_TIME);
     g_autoptr(GArray) peer_facts = profile_facts(p, FACT_OP_PEERS);
     g_autoptr(GArray) alone_facts = profile_facts(p, FACT_OP_ALONE);
+    g_autoptr(GArray) queued_facts = profile_facts(p, FACT_OP_QUEUED);
     g_autoptr(GHashTable) peers = index_facts(peer_facts);
     g_autoptr(GHashTable) alone = index_facts(alone_facts);
+    g_autoptr(GHashTable) queued = index_facts(queued_facts);
 
     for (guint i = 0; i < times->len; i++) {
         const struct fact *time = &g_array_index(times, struct fact, i);
@@ -76,6 +78,7 @@ static void add_ops(struct parallelism *found, const profile *p)
         struct op_parallelism op = {g_strdup(time->name), time->value,
                                     (double)look_up(peers, time->name) / (double)time->value,
                                     look_up(alone, time->name)};
+        op.queued = MIN(look_up(queued, time->name), op.alone);
         g_array_append_val(found->ops, op);
     }
     g_array_sort(found->ops, compare_ops);

@@ -13,6 +13,7 @@ struct op_parallelism {
     int64_t time; /* that threads ran in it */
     double mean;  /* threads running meanwhile, its own included */
     int64_t alone;
+    int64_t queued; /* the part of `alone` in which another thread waited for a CPU */
 };
 
 struct parallelism {

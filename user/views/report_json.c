@@ -208,9 +208,10 @@ static json_t *describe_parallelism(const report *r)
     }
     for (guint i = 0; i < shown(r, found->ops); i++) {
         const struct op_parallelism *op = &g_array_index(found->ops, struct op_parallelism, i);
-        json_array_append_new(ops, json_pack("{ss? sI sI sf}", "name", *op->name ? op->name : NULL,
-                                             "running_ns", WHOLE(op->time), "alone_ns",
-                                             WHOLE(op->alone), "mean_running", op->mean));
+        json_array_append_new(ops,
+                              json_pack("{ss? sI sI sI sf}", "name", *op->name ? op->name : NULL,
+                                        "running_ns", WHOLE(op->time), "alone_ns", WHOLE(op->alone),
+                                        "queued_ns", WHOLE(op->queued), "mean_running", op->mean));
     }
     return json_pack("{sf so so}", "mean_running", found->mean, "levels", levels, "ops", ops);
 }

@@ -128,6 +128,23 @@ static void write_levels(const report *r, const struct page *page)
     table_write(t, page);
 }
 
+/* Both are shares of the elapsed time. What ran alone for want of CPUs is not serial. */
+static void write_bound(const struct page *page, double alone, double queued)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    g_string_printf(text, "One thread ran alone for %.0f%% of the elapsed time.", 100 * alone);
+    if (queued >= 0.01)
+        g_string_append_printf(
+            text, " For %.0f%% of the elapsed time, that was while another waited for a CPU.",
+            100 * queued);
+    if (alone - queued >= 0.01)
+        g_string_append_printf(
+            text, " While %s stays serial, more CPUs give at most %.1f times the speed.",
+            queued >= 0.01 ? "the rest" : "that", 1 / (alone - queued));
+    page_paragraph(page, INK_PLAIN, 2, "%s", text->str);
+}
+
 static void write_op_parallelism(const report *r, const struct page *page)
 {
     static const struct column columns[] = {{"ran alone", 1},
@@ -137,12 +154,13 @@ static void write_op_parallelism(const report *r, const struct page *page)
                                             {"op", 0, INK_NAME, true}};
     const GArray *ops = r->parallelism.ops;
     g_autoptr(table) t = table_new(columns, G_N_ELEMENTS(columns));
-    double alone = 0;
+    double alone = 0, queued = 0;
 
     for (guint i = 0; i < ops->len; i++) {
         const struct op_parallelism *op = &g_array_index(ops, struct op_parallelism, i);
 
         alone += (double)op->alone;
+        queued += (double)op->queued;
         if (i >= r->options.limit)
             continue;
         table_take(t, text_duration((double)op->alone));
@@ -156,10 +174,7 @@ static void write_op_parallelism(const report *r, const struct page *page)
     report_write_cut(r, page, ops->len);
     alone = MIN(alone / r->parallelism.elapsed, 1);
     if (alone >= 0.01 && !r->options.filters)
-        page_paragraph(page, INK_PLAIN, 2,
-                       "One thread ran alone, while others waited, for %.0f%% of the elapsed time. "
-                       "While that stays serial, more CPUs give at most %.1f times the speed.",
-                       100 * alone, 1 / alone);
+        write_bound(page, alone, MIN(queued / r->parallelism.elapsed, alone));
 }
 
 void report_write_parallelism(const report *r, const struct page *page)
