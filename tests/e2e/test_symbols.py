@@ -117,13 +117,20 @@ def test_go_programs_are_named_stripped_or_not(tmp_path, flags):
 @pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld",
                                    "-fuse-ld=mold", "-static"])
 def test_plt_stubs_are_named_after_the_function_that_they_call(flags):
-    program = workload("named_calls.c", "-fno-builtin", *flags.split())
-    profile = record("-F", "9973", "--no-dwarf", "--", program, "stubs")
-    own = profile.by(lambda s: s.user[-1], lambda s: s.files[-1] == str(program))
-    stubs = {name for name in own if name.endswith("@plt") and own[name] > 1}
-    assert stubs and stubs <= {"abs@plt", "labs@plt", "strlen@plt"}, own
-    assert not [name for name in own if "+0x" in name]
-    assert own["_init"] + own["[plt]"] <= 2
+    program = workload("named_calls.c", "-fno-pie", "-no-pie", "-Wl,-z,norelro", *flags.split())
+    assert_mostly(record("--no-dwarf", "--", program, "stub", check=False), "main", "strlen@plt")
+
+
+@pytest.mark.parametrize("is_stripped", [False, True])
+def test_a_symbol_with_no_size_is_not_stretched_over_what_strip_has_hidden(tmp_path, is_stripped):
+    (tmp_path / "bare.s").write_text("""
+        .globl plugin; plugin: jmp hidden
+        hidden: dec %rdi; jnz hidden; ret
+        .section .note.GNU-stack, "", @progbits\n""")
+    run("gcc", "-shared", *["-s"] * is_stripped, tmp_path / "bare.s", "-o", tmp_path / "bare.so")
+    profile = record("--", workload("named_library.c"), tmp_path / "bare.so", input="\n")
+    (leaf, _), = profile.by(lambda s: s.frames[-1]).most_common(1)
+    assert leaf.startswith("bare.so+0x") if is_stripped else leaf == "hidden"
 
 
 def test_the_vdso_has_names():

@@ -128,16 +128,19 @@ const struct symbol_summary *file_symbols_summary(const file_symbols *known)
     return &known->summary;
 }
 
-/* Where the function or the stretch of code around a vaddr starts, for all that we can tell. */
-static uint64_t stretch_start(file_symbols *known, uint64_t vaddr)
+/* Where the function around a vaddr starts. False if that is only where its stretch of code does.
+ */
+static bool find_start(file_symbols *known, uint64_t vaddr, uint64_t *start)
 {
     const Elf64_Shdr *section = sections_code_at(known->parts, vaddr);
-    uint64_t start;
 
     if (!known->ranges)
         known->ranges = function_ranges_new(known->file);
-    function_ranges_find(known->ranges, vaddr, &start);
-    return section ? MAX(start, section->sh_addr) : start;
+    if (function_ranges_find(known->ranges, vaddr, start))
+        return true;
+    uint64_t boundary = MAX(symtab_boundary(known->table, vaddr), section ? section->sh_addr : 0);
+    *start = MAX(*start, boundary);
+    return false;
 }
 
 /* A symbol's name comes before DWARF's, so that a function is called the same with and without. */
@@ -151,10 +154,14 @@ static void name_function(file_symbols *known, uint64_t vaddr, struct place *whe
         *name = g_string_chunk_insert_const(known->strings, stub);
         return;
     }
-    if (!symbol || !symbol->size || !*symbol->name)
-        where->function_start = stretch_start(known, vaddr);
-    if (symbol && *symbol->name &&
-        (symbol->size || (!*name && symbol->start >= where->function_start)))
+    bool is_named = symbol && *symbol->name;
+    if (!is_named || !symbol->size) {
+        /* A symbol with no size runs to the next function, which a stripped file may not show. */
+        bool is_bounded = find_start(known, vaddr, &where->function_start) ||
+                          known->summary.level > SYMBOLS_EXPORTED;
+        is_named = is_named && is_bounded && !*name && symbol->start >= where->function_start;
+    }
+    if (is_named)
         *name = g_string_chunk_insert_const(known->strings, symbol->name);
 }
 

@@ -157,6 +157,17 @@ static const struct symbol *choose_name(symtab *table, size_t last, uint64_t add
     return &table->found;
 }
 
+uint64_t symtab_boundary(const symtab *table, uint64_t address)
+{
+    const struct entry *entries = (const struct entry *)table->entries->data;
+    size_t before = count_up_to(entries, table->entries->len, sizeof *entries, address);
+
+    if (before == 0)
+        return 0;
+    const struct entry *last = &entries[before - 1];
+    return last->start + (address - last->start >= last->size ? last->size : 0);
+}
+
 const struct symbol *symtab_find(symtab *table, uint64_t address)
 {
     if (!table->is_sorted)

@@ -46,6 +46,9 @@ size_t symtab_count(const symtab *table);
 /* The start of each symbol in turn, in no order. */
 uint64_t symtab_start(const symtab *table, size_t index);
 
+/* The last start or end of a symbol up to an address, or 0. Call symtab_find() first. */
+uint64_t symtab_boundary(const symtab *table, uint64_t address);
+
 /*
  * The symbol that covers an address; failing that, the nearest before it if that has no size, for
  * the caller to judge. Borrowed until the next call.
