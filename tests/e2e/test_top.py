@@ -208,6 +208,15 @@ def test_with_wall_it_shows_how_many_threads_wait():
     assert (figures["waiting"], figures["CPUs"]) == ("1.00", "0.00")
 
 
+def test_with_wall_an_op_that_only_waits_has_functions():
+    with running(workload("waits.c"), "sleepers", 3) as target:
+        text = opscope("top", "-p", target.pid, "--wall", "--op", "asleep", "-i", "300ms",
+                       "-n", 2).stdout
+    last = text.split("\n\n")[1]
+    figures = dict(zip(row(last, "function"), row(last, "sleep_for_ever")))
+    assert float(figures["waiting"]) == pytest.approx(3, abs=0.2)
+
+
 def test_a_reader_that_is_held_up_costs_snapshots_but_no_samples(planner):
     with started(OPSCOPE, "top", "-p", planner.pid, "-i", "100ms",
                  stderr=subprocess.PIPE) as viewer:

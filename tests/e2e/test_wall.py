@@ -60,7 +60,7 @@ def test_each_threads_time_agrees_with_the_kernels(mode):
         assert sample.count == 0 or sample.labels["state"] == "running"
         if sample.op == "nap" and sample.labels["state"] == "sleeping":
             assert sample.has("run_job", "work_and_nap", "nap", "do_nanosleep")
-            assert sample.kernel[-1] == "__schedule" and not sample.incomplete
+            assert sample.kernel[-1] == "do_nanosleep" and not sample.incomplete
 
 
 def test_a_thread_that_sleeps_throughout_counts_in_full_with_its_op_and_stack():

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define MAX_WARNINGS 20
-#define MAX_TRACING_FRAMES 8
+#define MAX_TRACING_FRAMES 12
 #define NO_IMAGE UINT32_MAX
 
 struct row_key {
@@ -278,18 +278,26 @@ static uint32_t *resolve_frames(tally *sum, symbolizer *names)
     return location_of;
 }
 
-/* How many frames at the leaf end are the tracepoint's and ours, called from the scheduler. */
+/*
+ * How many frames at the leaf end are ours, the tracepoint's and the scheduler's, through which
+ * every wait passes. A timer's tick in the scheduler has none of ours, and keeps its frames.
+ */
 static size_t tracing_frames(const tally *sum, const uint32_t *frames, size_t depth,
                              const uint32_t *location_of)
 {
+    size_t count = 0;
+
     for (size_t i = 0; sum->has_wall_time && i < MIN(depth, MAX_TRACING_FRAMES); i++) {
         const struct tally_frame *frame = interner_get(sum->frames, frames[i], NULL);
         if (g_array_index(sum->images, struct image, frame->image).kind != IMAGE_KERNEL)
             break;
-        if (strcmp(profile_location_name(sum->profile, location_of[frames[i]]), "__schedule") == 0)
-            return i;
+        const char *name = profile_location_name(sum->profile, location_of[frames[i]]);
+        if (count ? g_str_has_prefix(name, "schedule") : i && strcmp(name, "__schedule") == 0)
+            count = i + 1;
+        else if (count)
+            break;
     }
-    return 0;
+    return count;
 }
 
 static uint32_t resolve_stack(tally *sum, uint32_t stack, const uint32_t *location_of)

@@ -58,20 +58,24 @@ static bool is_inside(const op_tree *ops, uint32_t node, uint32_t name)
     return op_tree_node(ops, node)->name == name;
 }
 
+static bool is_running(const profile *p, uint32_t labels)
+{
+    const struct profile_label *state =
+        profile_find_label(p, labels, profile_find_string(p, LABEL_STATE));
+
+    return state && strcmp(profile_string(p, state->text), STATE_RUNNING) == 0;
+}
+
 /* Takes the wall time that was spent running out of each op's. */
 static void keep_waiting(GArray *rows, const profile *p, const op_tree *ops,
                          const struct measure *wall)
 {
-    string_id key = profile_find_string(p, LABEL_STATE);
-    string_id running = profile_find_string(p, STATE_RUNNING);
     g_autofree guint *seen_in = g_new0(guint, rows->len);
 
     for (guint i = 0; i < p->samples->len; i++) {
-        const struct profile_label *state =
-            profile_find_label(p, profile_sample(p, i)->labels, key);
         uint32_t node = op_tree_node_of(ops, profile_sample(p, i)->labels);
 
-        if (!state || state->text != running)
+        if (!is_running(p, profile_sample(p, i)->labels))
             continue;
         do {
             uint32_t name = op_tree_node(ops, node)->name;
@@ -84,9 +88,10 @@ static void keep_waiting(GArray *rows, const profile *p, const op_tree *ops,
 }
 
 static void add_functions(GArray *rows, const profile *p, const op_tree *ops, const char *op,
-                          const struct measure *cpu)
+                          const struct measure *cpu, const struct measure *wall)
 {
     g_autofree bool *is_wanted = g_new0(bool, interner_count(p->label_sets));
+    g_autofree bool *is_wait = g_new0(bool, interner_count(p->label_sets));
     uint32_t name;
 
     if (!op_tree_find_name(ops, op, &name))
@@ -94,14 +99,20 @@ static void add_functions(GArray *rows, const profile *p, const op_tree *ops, co
     for (guint i = 0; i < p->samples->len; i++) {
         uint32_t labels = profile_sample(p, i)->labels;
         is_wanted[labels] = is_inside(ops, op_tree_node_of(ops, labels), name);
+        is_wait[labels] = is_wanted[labels] && !is_running(p, labels);
     }
     g_autoptr(functions) code = functions_new_among(p, cpu, is_wanted, NULL);
+    /* Both number the functions alike. */
+    g_autoptr(functions) waits =
+        wall->index < 0 ? NULL : functions_new_among(p, wall, is_wait, NULL);
     for (uint32_t i = 0; code && i < functions_count(code); i++) {
         const struct function *function = functions_get(code, i);
         struct live_row row = {NULL, function->total, function->self,
                                .is_kernel = function->is_kernel};
 
-        if (!row.total)
+        row.waiting = waits ? functions_get(waits, i)->total : 0;
+        /* All waiting passes through the kernel's functions, which would fill the table. */
+        if (!row.total && (!row.waiting || row.is_kernel))
             continue;
         row.name = g_strdup(function->name);
         g_array_append_val(rows, row);
@@ -136,6 +147,8 @@ static int compare_rows(const void *left, const void *right, void *data)
         return key_of(a, view->order) < key_of(b, view->order) ? 1 : -1;
     if (view->order != LIVE_BY_NAME && a->total != b->total)
         return a->total < b->total ? 1 : -1;
+    if (view->order != LIVE_BY_NAME && a->waiting != b->waiting)
+        return a->waiting < b->waiting ? 1 : -1;
     return strcmp(a->name, b->name);
 }
 
@@ -153,7 +166,7 @@ GArray *live_rows(const profile *p, const struct live_view *view)
 
     g_array_set_clear_func(rows, clear_row);
     if (view->op) {
-        add_functions(rows, p, ops, view->op, &cpu);
+        add_functions(rows, p, ops, view->op, &cpu, &wall);
     } else {
         add_ops(rows, p, ops);
         keep_waiting(rows, p, ops, &wall);
@@ -165,7 +178,7 @@ GArray *live_rows(const profile *p, const struct live_view *view)
 static bool has_column(const profile *p, const struct live_view *view, enum live_order order)
 {
     if (order == LIVE_BY_WAITING)
-        return !view->op && profile_find_sample_type(p, TYPE_WALL) >= 0;
+        return profile_find_sample_type(p, TYPE_WALL) >= 0;
     return !view->op || (order != LIVE_BY_CALLS && order != LIVE_BY_COST);
 }
 
