@@ -52,6 +52,19 @@ def test_a_call_that_never_returns_has_its_own_line(mode):
     assert lines and all("the last call" in source[line - 1] for line in lines)
 
 
+@pytest.mark.parametrize("frames, whole", [("-fomit-frame-pointer", 0.97),
+                                           ("-fno-omit-frame-pointer", 0.8)])
+def test_an_exception_that_is_landing_gives_no_wrong_caller(frames, whole):
+    profile = record("-F", 5000, "--", workload("stack_throws.cc", frames, cc="g++"))
+    assert_whole(profile, whole)
+    chain = ["main", *(f"f_level<{level}>" for level in range(5))]
+    for sample in profile.samples:
+        if not sample.incomplete and "main" in sample.user:
+            assert sample.user[0] == "_start" and own(sample) == chain[:len(own(sample))], sample
+            if "_Unwind_RaiseException" in sample.user:
+                assert own(sample) == chain, sample
+
+
 @both_modes
 def test_the_vdso_has_named_frames(mode):
     inside = [s for s in of_case(all_cases(mode), "vdso") if "[vdso]" in s.files]

@@ -113,6 +113,22 @@ static void check_chain_end(struct user_stack *stack, const struct stack_source 
     stack->end = is_entry ? END_WHOLE : END_NO_FRAME_POINTER;
 }
 
+/*
+ * A return address of 0 marks the first frame of a stack, but hardly in a leaf with no frame: that
+ * is switching stacks, as swapcontext does, without its unwind data saying so.
+ */
+static void check_lone_leaf(struct user_stack *stack, const struct stack_source *from)
+{
+    struct code code;
+
+    if (stack->end != END_WHOLE || stack->count > 1 ||
+        !find_code((void *)from, stack->frame[0].pc, &code) || !code.cfi)
+        return;
+    struct unwind_rule rule = cfi_rule(code.cfi, (struct code_point){code.file_offset, false});
+    if (rule.kind == RULE_SP && rule.cfa_offset == 8)
+        stack->end = END_BAD_UNWIND_DATA;
+}
+
 /* Where no call precedes a return address, the byte before it is in some other function. */
 static void correct_planted_returns(struct user_stack *stack, const struct stack_source *from)
 {
@@ -146,6 +162,7 @@ void stack_complete(struct user_stack *stack, const struct stack_source *from)
     check_frames(stack, from);
     if (from->mode == UNWIND_FP)
         check_chain_end(stack, from);
+    check_lone_leaf(stack, from);
     correct_planted_returns(stack, from);
 }
 

@@ -2,6 +2,7 @@
 
 #include "unwind/fde_table.h"
 #include "unwind/go_table.h"
+#include "unwind/landing.h"
 #include "unwind/machine.h"
 #include "unwind/row.h"
 #include "unwind/trace.h"
@@ -15,6 +16,7 @@ struct way {
     uint64_t extent; /* bytes for which the rule holds */
     fde *entry;      /* NULL unless `row` is valid */
     struct fde_row row;
+    enum landing_stage landing; /* valid with `entry` */
 };
 
 struct point {
@@ -81,6 +83,9 @@ static bool find_in_table(cfi *info, enum fde_section section, uint64_t vaddr, s
         way->row = (struct fde_row){.cfa.kind = LOCATION_UNDEFINED};
     if (fde_header(entry)->is_signal_frame && machine_is_signal_return(info->file, vaddr))
         way->rule = (struct unwind_rule){.kind = RULE_SIGNAL};
+    way->landing = landing_stage_at(info->file, entry, &way->row, vaddr, &limit);
+    if (way->landing != LANDING_NONE)
+        way->rule = (struct unwind_rule){.kind = RULE_ASK};
     way->entry = entry;
     *end = MIN(*end, limit);
     return true;
@@ -370,7 +375,14 @@ int cfi_step(cfi *info, struct code_point at, struct registers *registers, const
     if (!way->entry || way->rule.kind == RULE_SIGNAL)
         return cfi_step_by_rule(way->rule, registers, pages, flags);
     *flags = fde_header(way->entry)->is_signal_frame ? 0 : FRAME_RETURN;
-    return row_step(way->entry, &way->row, registers, pages);
+    if (way->landing == LANDING_JUMP)
+        return END_BAD_UNWIND_DATA;
+    uint64_t sp = registers->value[REG_SP];
+    int end = row_step(way->entry, &way->row, registers, pages);
+    if (way->landing == LANDING_COPY &&
+        (end != STEP_TAKEN || !landing_mend_caller(registers, sp, pages)))
+        return END_BAD_UNWIND_DATA;
+    return end;
 }
 
 static bool can_be_return(cfi *info, const struct point *point, uint64_t vaddr, bool is_chained)
