@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, bpf_objects, bpftool, record, recording, running, wait_until, workload
+from harness import (BUILD, ROOT, bpf_objects, bpftool, record, recording, running, wait_until,
+                     workload)
 from profiles import Profile
 from reports import report
+from targets import attached, finish, stopped
 
 EDGE = 0.002  # s: a thread lives a little before its first clock reading and after its last
 
@@ -40,7 +42,7 @@ def assert_agrees_with_the_kernel(profile):
         assert states["running"] == pytest.approx(ran, abs=0.02 * ran + EDGE), name
         # The kernel charges stolen time to nobody; to us it is time spent waiting for a CPU.
         slack = 0.02 * queued + EDGE
-        assert queued - slack < states.get("runnable", 0) < queued + slack + outside + profile.stolen
+        assert -slack < states.get("runnable", 0) - queued < slack + outside + profile.stolen
         assert lived * 0.98 - EDGE < sum(states.values()) < lived * 1.02 + EDGE + outside, name
 
 
@@ -94,6 +96,19 @@ def test_fast_switching_loses_no_time_and_a_wait_after_it_keeps_its_own_stack():
         places = wall(profile, lambda s: "usleep" in s.frames, lambda s: s.op == name)
         assert places[True] >= 0.249
     assert not profile.warnings
+
+
+def test_a_loader_that_falls_behind_says_so_and_still_accounts_for_all_time():
+    with (running(workload(ROOT / "tests/bench/pingpong.c")) as target,
+          attached("--wall", "-p", target.pid) as loader):
+        switches = 0
+        with stopped(loader):
+            while switches < max(1, os.cpu_count() / 4) * 240_000:  # more than the ring holds
+                print(file=target.stdin, flush=True)
+                switches += 0.5e9 / float(target.stdout.readline())
+        profile = finish(loader, interrupt=True)
+    assert "scheduler events were lost" in " ".join(profile.warnings)
+    assert set(profile.by("tid", value="wall").values()) == {profile.raw.duration_nanos}
 
 
 def test_threads_too_brief_to_be_sampled_do_not_give_their_work_to_the_op_they_wait_in():
