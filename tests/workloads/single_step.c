@@ -1,6 +1,7 @@
 /*
  * Stops after every instruction of a run of enters, leaves, switches and restores, and prints each
- * new path that a reader would see. Each stop also enters an op itself, as a signal handler may.
+ * new path that a reader would see. Each stop also does what a signal handler may: it enters an op,
+ * and it runs under other ops as a preempting scheduler would.
  */
 #include <opscope.h>
 
@@ -18,6 +19,7 @@
 static char seen[4096] = ",";
 static char last[64];
 static int handler_was_misread;
+static opscope_context elsewhere;
 
 /* The ids here are letters. */
 static void read_path(char *to)
@@ -36,6 +38,7 @@ static void read_path(char *to)
 static void on_trap(int signal)
 {
     char path[64], inside[64];
+    opscope_context own;
 
     read_path(path);
     {
@@ -44,6 +47,11 @@ static void on_trap(int signal)
     }
     handler_was_misread |=
         strncmp(inside, path, strlen(path)) != 0 || strcmp(inside + strlen(path), "H") != 0;
+    opscope_save(&own);
+    opscope_restore(&elsewhere);
+    read_path(inside);
+    handler_was_misread |= strcmp(inside, "xyzw") != 0;
+    opscope_restore(&own);
     if (strcmp(path, last) != 0)
         strcat(strcat(seen, strcpy(last, path)), ",");
 }
@@ -58,6 +66,7 @@ int main(void)
     opscope_enter('y');
     opscope_enter('z');
     opscope_enter('w');
+    opscope_save(&elsewhere);
     opscope_leave(stale);
 
     TRAP_FLAG("orq $0x100");

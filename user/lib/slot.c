@@ -43,9 +43,13 @@ void opscope_save(opscope_context *context)
 void opscope_restore(const opscope_context *context)
 {
     for (unsigned depth = 0; depth < valid_levels(context->word); depth++) {
-        uint64_t word = (uint32_t)context->level[depth];
-        opscope_leave_(word);
-        OPSCOPE_STORE_(opscope_slot_v1.open.level[depth], word);
+        uint64_t outer = (uint32_t)context->level[depth];
+        opscope_leave_(outer);
+        OPSCOPE_STORE_(opscope_slot_v1.open.level[depth], outer);
     }
-    opscope_leave_((uint32_t)context->word);
+    uint64_t word = (uint32_t)context->word;
+    opscope_leave_(word);
+    /* A signal handler may have come between an enter's two stores: put the first one back. */
+    if ((word & 0xff) <= OPSCOPE_MAX_DEPTH)
+        OPSCOPE_STORE_(opscope_slot_v1.open.level[word & 0xff], word);
 }
