@@ -39,6 +39,8 @@ typedef struct opscope_context {
     uint64_t level[OPSCOPE_MAX_DEPTH + 1];
 } opscope_context;
 
+#define OPSCOPE_PASTE_(a, b) a##b
+
 #ifndef OPSCOPE_DISABLE
 
 #define OPSCOPE_API __attribute__((visibility("default")))
@@ -159,7 +161,7 @@ OPSCOPE_INLINE_ void opscope_leave(opscope_token token)
     opscope_leave_(token);
 }
 
-/* Replaces the innermost op; with none open, sets one until the next switch. Async-signal-safe. */
+/* Replaces the innermost op or label; with none open, sets one. Async-signal-safe. */
 OPSCOPE_INLINE_ void opscope_switch(opscope_id id)
 {
     opscope_switch_(id);
@@ -195,33 +197,83 @@ OPSCOPE_INLINE_ opscope_id opscope_counted_(opscope_id id)
     return id;
 }
 
-#define OPSCOPE_PASTE_(a, b) a##b
 #define OPSCOPE_SCOPE_(id, n)                                                                      \
     const opscope_token OPSCOPE_PASTE_(opscope_scope_, n)                                          \
         __attribute__((cleanup(opscope_end_scope_), unused)) =                                     \
             opscope_enter_at_(id, opscope_stack_pointer_())
-#define OPSCOPE_NAMED_(name, n)                                                                    \
-    static opscope_id OPSCOPE_PASTE_(opscope_id_, n);                                              \
-    OPSCOPE_SCOPE_(opscope_cached_(&OPSCOPE_PASTE_(opscope_id_, n), "" name), n)
+
+/*
+ * The cache's name must not depend on __COUNTER__: C++ merges the statics of an inline function by
+ * name across files, in each of which the counter stands elsewhere.
+ */
+#define OPSCOPE_ID_OF_(name)                                                                       \
+    __extension__({                                                                                \
+        static opscope_id opscope_id_;                                                             \
+        opscope_cached_(&opscope_id_, "" name);                                                    \
+    })
+
+#if defined(__x86_64__)
+#define OPSCOPE_VECTOR_ "+x"
+#define OPSCOPE_LONG_DOUBLE_ "+t"
+#elif defined(__aarch64__)
+#define OPSCOPE_VECTOR_ "+w"
+#define OPSCOPE_LONG_DOUBLE_ "+w"
+#else
+#define OPSCOPE_VECTOR_ "+r"
+#define OPSCOPE_LONG_DOUBLE_ "+r"
+#endif
+
+/*
+ * Pretends to change a value in the kind of register that it is in anyway. Type classes 1 to 5 are
+ * integers and pointers, and 8 is floating point.
+ */
+#define OPSCOPE_PIN_(place)                                                                        \
+    do {                                                                                           \
+        if (__builtin_classify_type(place) >= 1 && __builtin_classify_type(place) <= 5)            \
+            __asm__ __volatile__("" : "+r"(place) : : "memory");                                   \
+        else if (__builtin_classify_type(place) == 8 && sizeof(place) > sizeof(double))            \
+            __asm__ __volatile__("" : OPSCOPE_LONG_DOUBLE_(place) : : "memory");                   \
+        else                                                                                       \
+            __asm__ __volatile__("" : OPSCOPE_VECTOR_(place) : : "memory");                        \
+    } while (0)
+
+/* What cannot be changed is pinned through a copy. */
+#ifdef __cplusplus
+extern "C++" {
+template <typename T> OPSCOPE_INLINE_ void opscope_keep_(T &variable)
+{
+    OPSCOPE_PIN_(variable);
+}
+
+template <typename T> OPSCOPE_INLINE_ void opscope_keep_(const T &value)
+{
+    T copy = value;
+    OPSCOPE_PIN_(copy);
+}
+}
+#define OPSCOPE_KEEP_(value) opscope_keep_(value)
+#else
+#define OPSCOPE_KEEP_(value)                                                                       \
+    OPSCOPE_PIN_(__extension__ __builtin_choose_expr(                                              \
+        __builtin_types_compatible_p(__typeof__(value) *, const __typeof__(value) *),              \
+        (__typeof__((void)0, (value))[]){value}[0], value))
+#endif
 
 /* Opens an op or label until the end of the block, C++ exceptions included. */
 #define OPSCOPE(id) OPSCOPE_SCOPE_(id, __COUNTER__)
 
 /* As OPSCOPE(), registering a string literal on first use. */
-#define OPSCOPE_NAMED(name) OPSCOPE_NAMED_(name, __COUNTER__)
+#define OPSCOPE_NAMED(name) OPSCOPE(OPSCOPE_ID_OF_(name))
 
 /* As OPSCOPE(), and counts one call. */
 #define OPSCOPE_COUNTED(id) OPSCOPE(opscope_counted_(id))
 
 /*
- * Compilers move work that touches no memory across an op's edges. Naming a scalar variable here,
- * an input after the enter or a result before the leave, keeps the work on it inside the op.
+ * Compilers move work that touches no memory across an op's edges. Naming a scalar or vector
+ * variable here, an input after the enter or a result before the leave, keeps the work on it inside
+ * the op. A result may be const and, in C++, any expression.
  */
-#if defined(__x86_64__) && !defined(__clang__)
-#define OPSCOPE_KEEP(variable) __asm__ __volatile__("" : "+rx"(variable) : : "memory")
-#else
-#define OPSCOPE_KEEP(variable) __asm__ __volatile__("" : "+r"(variable) : : "memory")
-#endif
+#define OPSCOPE_KEEP(value) OPSCOPE_KEEP_(value)
 
 #else /* OPSCOPE_DISABLE */
 
@@ -276,11 +328,21 @@ OPSCOPE_INLINE_ void opscope_count(opscope_id id, uint64_t n)
     (void)n;
 }
 
-/* The argument is still evaluated, so that a side effect in it does not depend on the flag. */
-#define OPSCOPE(id) ((void)(id))
-#define OPSCOPE_COUNTED(id) ((void)(id))
-#define OPSCOPE_NAMED(name) ((void)sizeof("" name))
-#define OPSCOPE_KEEP(variable) ((void)(variable))
+/*
+ * Still a declaration with a checked, evaluated argument, so that the flag changes neither what
+ * compiles nor a side effect.
+ */
+#if defined(__GNUC__)
+#define OPSCOPE_SCOPE_(id, n)                                                                      \
+    const opscope_token OPSCOPE_PASTE_(opscope_scope_, n) __attribute__((unused)) =                \
+        opscope_enter(id)
+#define OPSCOPE(id) OPSCOPE_SCOPE_(id, __COUNTER__)
+#else
+#define OPSCOPE(id) ((void)opscope_enter(id))
+#endif
+#define OPSCOPE_COUNTED(id) OPSCOPE(id)
+#define OPSCOPE_NAMED(name) OPSCOPE(sizeof("" name))
+#define OPSCOPE_KEEP(value) ((void)(value))
 
 #endif /* OPSCOPE_DISABLE */
 

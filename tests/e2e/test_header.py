@@ -1,4 +1,6 @@
 """The header and the libraries, as a program's build sees them."""
+import re
+
 import pytest
 
 from harness import BUILD, ROOT, SHARED_LIBRARY, STATIC_LIBRARY, WORKLOADS, run, workload
@@ -9,7 +11,8 @@ LANGUAGES = [("gcc", "c", "c99"), ("clang", "c", "c99"),
 
 
 def build_api_user(tmp_path, cc, language, standard, *flags):
-    run(cc, f"-std={standard}", *STRICT, f"-I{ROOT}/include", "-x", language,
+    style = ["-Wdeclaration-after-statement"] if language == "c" else []
+    run(cc, f"-std={standard}", *STRICT, *style, f"-I{ROOT}/include", "-x", language,
         WORKLOADS / "whole_api.c", "-x", "none", *flags, "-o", tmp_path / "user")
     return tmp_path / "user"
 
@@ -26,6 +29,24 @@ def test_disabled_it_needs_no_library_and_leaves_no_trace(tmp_path, cc, language
     program = build_api_user(tmp_path, cc, language, standard, "-DOPSCOPE_DISABLE")
     run(program)
     assert "opscope" not in run("nm", program).stdout
+
+
+@pytest.mark.parametrize("cc", ["g++", "clang++"])
+def test_named_ops_in_a_shared_inline_function_keep_their_names(cc):
+    second = workload("inline_ops.cc", "-DSECOND", "-c", cc=cc, library=[], name="second.o")
+    run(workload("inline_ops.cc", second, cc=cc))
+
+
+@pytest.mark.parametrize("cc, language, standard", LANGUAGES)
+def test_keeping_a_value_costs_no_instruction(cc, language, standard):
+    body = "double f(double x, long n, const double c) { KEEP(x); KEEP(n); KEEP(c); return x; }"
+
+    def instructions(keep):
+        text = run(cc, f"-std={standard}", "-O2", "-S", f"-I{ROOT}/include", "-include",
+                   "opscope.h", f"-DKEEP={keep}", "-x", language, "-", "-o", "-", input=body).stdout
+        return re.findall(r"^\t([a-z]\w*)", text, re.M)
+
+    assert instructions("OPSCOPE_KEEP") == instructions("(void)") != []
 
 
 def test_the_shared_library_needs_libc_alone_and_neither_prints_nor_aborts():
