@@ -18,7 +18,7 @@ TOOL_FLAGS = -std=gnu11 -D_GNU_SOURCE -DOPSCOPE_VERSION='"$(VERSION)"' $(WARNING
 TOOL_LIBS = -Wl,--as-needed $(PACKAGE_LIBS) $(EXTRA_LIBS) -lm -pthread
 LIB_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iinclude -fPIC -fvisibility=hidden
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Wall $(WERROR) \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 LIB_SOURCES := $(wildcard user/lib/*.c)
 CLI_SOURCES := $(wildcard user/cli/*.c)
