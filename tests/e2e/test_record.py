@@ -50,6 +50,7 @@ def test_go_tool_pprof_lists_the_ops_of_an_attached_process(server, tmp_path):
     assert re.search(r"^ *[\d.]+% +[\d.]+ - +[\d.]+% +[\d.]+ m?s  serve$", result.stderr, re.M)
     assert re.search(r"\d+ samples taken in [\d.]+ m?s, 0 lost; \d+ Hz achieved; "
                      r"100.0% of stacks whole", result.stderr)
+    assert f"  {OPSCOPE} report opscope.pb.gz\n" in result.stderr
     assert "go tool pprof -http=: opscope.pb.gz" in result.stderr and "\r" not in result.stderr
 
 
@@ -165,6 +166,23 @@ def test_one_recording_goes_to_files_links_fifos_and_standard_output(tmp_path):
     assert stat.S_ISCHR(os.stat("/dev/null").st_mode) and b"text\n" in result.stderr
 
 
+@pytest.mark.parametrize("path, fd", [("/dev/stderr", 2), ("/dev/fd/3", 3), ("/proc/self/fd/1", 1)])
+def test_a_log_behind_a_descriptor_is_added_to_and_not_replaced(tmp_path, path, fd):
+    (tmp_path / "log").write_bytes(b"before\n")
+    run("sh", "-c", f'"$0" record -o {path} -- true {fd}>>log', OPSCOPE, cwd=tmp_path)
+    assert (tmp_path / "log").read_bytes().startswith(b"before\n\x1f\x8b")
+
+
+def test_a_command_that_outlives_a_signal_is_waited_for_and_named(tmp_path):
+    script = "trap '' TERM; echo ready; read line; exit 7"
+    with running(OPSCOPE, "record", "--", "sh", "-c", script, cwd=tmp_path,
+                 stderr=subprocess.PIPE) as loader:
+        loader.terminate()
+        assert any("is still running" in line for line in loader.stderr)
+        loader.stdin.close()
+        assert loader.wait(60) == 7
+
+
 def test_a_fifo_that_nobody_reads_can_be_given_up(server, tmp_path):
     os.mkfifo(tmp_path / "fifo")
     with recording("-p", server.pid, "-o", tmp_path / "fifo") as loader:
@@ -222,6 +240,8 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_the_recording(server, tmp_pat
     ("-o missing/out.pb.gz -- touch ran", 1, "create its folder"),
     ("-o /proc/out.pb.gz -- touch ran", 1, "cannot write"),
     ("-o . -- touch ran", 1, "Is a directory"),
+    ("-o /dev/fd/9 -- touch ran", 1, "Bad file descriptor"),
+    ("4194400", 1, "give -p 4194400"),
     ("-- ./missing", 1, "cannot run ./missing"),
 ])
 def test_a_mistake_gets_one_line_before_anything_is_done(tmp_path, arguments, status, words):

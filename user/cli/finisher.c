@@ -3,9 +3,11 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/rotation.h"
+#include "formats/destination.h"
 #include "profile/facts.h"
 #include "views/summary.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,26 +32,34 @@ struct finisher {
     GError *failure; /* the one that has not been shown yet */
 };
 
+static char *as_typed(const char *text)
+{
+    g_autofree char *word = text_shell_word(text);
+
+    return text_printable(word);
+}
+
 static void append_how_to_open(GString *out, const struct output *output)
 {
     static const char *const ways[] = {
         [OUTPUT_PPROF_GZIP] =
-            "Open it with one of:\n  opscope report %1$s\n  go tool pprof -http=: %1$s",
-        [OUTPUT_PPROF] =
-            "Open it with one of:\n  opscope report %1$s\n  go tool pprof -http=: %1$s",
-        [OUTPUT_FOLDED] = "Open it with:\n  opscope report %s",
+            "Open it with one of:\n  %2$s report %1$s\n  go tool pprof -http=: %1$s",
+        [OUTPUT_PPROF] = "Open it with one of:\n  %2$s report %1$s\n  go tool pprof -http=: %1$s",
+        [OUTPUT_FOLDED] = "Open it with:\n  %2$s report %1$s",
         [OUTPUT_HTML] = "Open it in a browser:\n  xdg-open %s",
         [OUTPUT_SVG] = "Open it in a browser:\n  xdg-open %s",
         [OUTPUT_PFTRACE] = "Open it at https://ui.perfetto.dev",
     };
 
-    if (!g_file_test(output->path, G_FILE_TEST_IS_REGULAR) || strcmp(output->path, "-") == 0)
+    if (!g_file_test(output->path, G_FILE_TEST_IS_REGULAR) ||
+        destination_descriptor(output->path) >= 0)
         return;
     g_autofree char *path = g_strconcat(output->path[0] == '-' ? "./" : "", output->path, NULL);
-    g_autofree char *word = text_shell_word(path);
-    g_autofree char *shown = text_printable(word);
+    g_autofree char *shown = as_typed(path);
+    /* As it was called: after the demo, for one, it is not on the PATH. */
+    g_autofree char *program = as_typed(program_invocation_name);
     g_string_append_printf(out, "Wrote %s. ", shown);
-    g_string_append_printf(out, ways[output->format], shown);
+    g_string_append_printf(out, ways[output->format], shown, program);
     g_string_append_c(out, '\n');
 }
 

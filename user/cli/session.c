@@ -158,7 +158,8 @@ int session_wait_for_command(const struct session *s)
     g_auto(owned_fd) exit = (int)syscall(SYS_pidfd_open, launch_pid(s->child), 0);
     struct pollfd ready[] = {{exit, POLLIN, 0}, {s->signals, POLLIN, 0}};
 
-    if (s->timed_out && poll(ready, 1, 0) == 0)
+    /* After a signal, it is most likely on its way out. */
+    if (poll(ready, 1, s->timed_out ? 0 : 1000) == 0)
         cli_note("the command (PID %d) is still running; waiting for it to end",
                  launch_pid(s->child));
     while (exit >= 0 && poll(ready, G_N_ELEMENTS(ready), -1) > 0 && !ready[0].revents)

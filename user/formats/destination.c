@@ -28,9 +28,27 @@ static bool fail_to_write(const char *path, GError **error)
     return fail(error, "cannot write %s: %s; %s", path, g_strerror(cause), remedy);
 }
 
-static bool is_standard_output(const char *path)
+int destination_descriptor(const char *path)
 {
-    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    guint64 fd;
+
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    if ((g_str_has_prefix(path, "/dev/fd/") || g_str_has_prefix(path, "/proc/self/fd/")) &&
+        g_ascii_string_to_unsigned(strrchr(path, '/') + 1, 10, 0, INT_MAX, &fd, NULL))
+        return (int)fd;
+    return -1;
+}
+
+/* Only one that we inherited: all of our own are closed on exec. */
+static int open_descriptor(int fd)
+{
+    if (fcntl(fd, F_GETFD) == 0 && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+        return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    errno = EBADF;
+    return -1;
 }
 
 static bool is_written_in_place(const char *path)
@@ -85,8 +103,8 @@ destination *destination_open(const char *path, GError **error)
 
     to->path = g_strdup(path);
     to->fd = -1;
-    if (is_standard_output(path))
-        to->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (destination_descriptor(path) >= 0)
+        to->fd = open_descriptor(destination_descriptor(path));
     else if (is_written_in_place(path))
         to->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     else
@@ -101,7 +119,7 @@ destination *destination_open(const char *path, GError **error)
 bool destination_check(const char *path, GError **error)
 {
     /* Opening a FIFO would wait for its reader, and closing it would send that reader away. */
-    if (!is_standard_output(path) && is_written_in_place(path))
+    if (destination_descriptor(path) < 0 && is_written_in_place(path))
         return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 || fail_to_write(path, error);
     g_autoptr(destination) to = destination_open(path, error);
     return to && (!to->temporary || destination_write(to, "", 1, error));

@@ -1,6 +1,6 @@
 /*
  * Where output goes. A file is written aside and renamed, so that a reader never sees half of one
- * and a failure leaves the old one. Devices, FIFOs and "-" (standard output) are written in place.
+ * and a failure leaves the old one. Devices, FIFOs and descriptors are written in place.
  * Under sudo, a new file belongs to the user who called sudo.
  */
 #pragma once
@@ -9,6 +9,9 @@
 #include <stdbool.h>
 
 typedef struct destination destination;
+
+/* The descriptor that "-", /dev/stderr, /dev/fd/3 or the like stands for; otherwise -1. */
+int destination_descriptor(const char *path);
 
 /* Finds out now, leaving nothing behind, whether the path could be written later. */
 bool destination_check(const char *path, GError **error);

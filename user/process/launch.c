@@ -95,6 +95,10 @@ bool launch_release(launch *child, GError **error)
     if (!failure.is_exec)
         return fail(error, "cannot change to the user who called sudo: %s; try --as-root",
                     g_strerror(failure.cause));
+    if (failure.cause == ENOENT &&
+        g_ascii_string_to_unsigned(child->program, 10, 1, G_MAXINT, NULL, NULL))
+        return fail(error, "there is no command %s; to attach to that process, give -p %s",
+                    child->program, child->program);
     return fail(error, "cannot run %s: %s; %s", child->program, g_strerror(failure.cause),
                 failure.cause == ENOENT ? "check the name, or give its full path"
                                         : "check its permissions (under sudo it runs as you, "
