@@ -225,7 +225,8 @@ void probes_read(probes *all, struct open_names *open, const struct sample *samp
     size_t at = sizeof *values / 8;
 
     /* A thread that has given up its memory has no variables left, and so none of their ops. */
-    if (is_sleeper ? !head->frame_count : head->value_words < at)
+    if (is_sleeper ? !head->frame_count || procfs_live_thread(head->pid, head->tid) != head->tid
+                   : head->value_words < at)
         return;
     const struct bound_probe *bound =
         !is_sleeper ? bindings_for(all->bindings, &values->key, target, head->stamp.code_pages)
