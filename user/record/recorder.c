@@ -192,7 +192,12 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
         r->probes = probes_new(r->source, options->op_from, options->op_normalize);
     r->jvms = jvms_new(r->tracker);
     r->sites = sites_new(r->tracker, r->tables, r->probes, r->jvms, options->unwind_mode);
-    if (!attach(r, options, error) || (r->wall && !capture_start_wall(r->source, error)))
+    if (!attach(r, options, error))
+        return NULL;
+    /* Before the scheduler is watched, or a long wait could begin with its op unknown. */
+    if (r->probes)
+        probes_prepare_all(r->probes, tracker_processes(r->tracker));
+    if (r->wall && !capture_start_wall(r->source, error))
         return NULL;
     return g_steal_pointer(&r);
 }
@@ -246,8 +251,6 @@ static void find_threads(recorder *r)
 
 void recorder_start(recorder *r)
 {
-    if (r->probes)
-        probes_prepare_all(r->probes, tracker_processes(r->tracker));
     tracker_find_copies(r->tracker, true);
     if (r->wall)
         find_threads(r);
