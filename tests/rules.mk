@@ -8,7 +8,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/te
 .PHONY: test test-programs test-unit test-sanitized test-e2e bench bench-programs
 test-programs: all examples $(BUILD)/gen/pprof_pb2.py
 
-# One after the other, also under -j: the whole-program tests want the CPUs to themselves.
+# One after the other, also under -j, so that their output stays apart.
 test: test-programs
 	$(MAKE) test-unit test-sanitized
 	$(MAKE) test-e2e
@@ -20,9 +20,9 @@ test-unit: $(UNIT_TESTS)
 test-sanitized:
 	$(MAKE) test-unit BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)'
 
-# ONLY='-k name' picks tests.
+# ONLY='-k name' picks tests. Two files run at a time; no test depends on a quiet machine.
 test-e2e: test-programs
-	$(PYTEST) tests/e2e $(ONLY)
+	$(PYTEST) -n 2 --dist loadfile -rs tests/e2e $(ONLY)
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/core.a $(BUILD)/libopscope.a
 	@mkdir -p $(@D)

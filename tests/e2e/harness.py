@@ -50,7 +50,11 @@ def workload(source, *flags, cc="gcc", library=STATIC_LIBRARY, name=None):
     output /= name or source.stem
     if not output.exists():
         output.parent.mkdir(parents=True, exist_ok=True)
-        run(*command, "-o", output)
+        # Another test process may be building it too, or running it already.
+        with tempfile.TemporaryDirectory(dir=output.parent) as aside:
+            run(*command, "-o", f"{aside}/{output.name}")
+            with contextlib.suppress(FileExistsError):
+                os.link(f"{aside}/{output.name}", output)
     return output
 
 

@@ -20,11 +20,13 @@ lint-warnings:
 
 lint-tidy: $(call tidy_stamps,$(TIDY_FILES))
 
+# With its default budget for a function, the analyzer takes four times as long over the tree.
+ANALYZER_FLAGS ?= -Xclang -analyzer-config -Xclang max-nodes=10000
 TIDY_FLAGS = $(TOOL_FLAGS)
 $(call tidy_stamps,bpf/opscope.bpf.c): TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/%.ok: % .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) $(ANALYZER_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
 	touch $@
 
