@@ -73,7 +73,8 @@ static bool read_headers(elf_file *file, GError **error)
         return fail(error, "%s is not an ELF file", file->path);
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
         return fail(error, "%s is not an x86-64 file", file->path);
-    if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > MAX_SEGMENTS)
+    if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum == 0 ||
+        header->e_phnum > MAX_SEGMENTS)
         return fail(error, "%s has no valid program headers", file->path);
     file->segments = g_new(Elf64_Phdr, header->e_phnum);
     if (!fd_read_at(file->fd, file->segments, header->e_phnum * sizeof(Elf64_Phdr),
