@@ -22,7 +22,8 @@ def test_the_files_hold_every_sample_once(tmp_path):
     result = opscope("record", "--interval", "200ms", "-o", "in/%Y/%m%d-%H%M%S.pb.gz", "--",
                      workload("known_shares.c"), 5000, 1, 1, cwd=tmp_path)
     paths = list(tmp_path.glob("in/*/*"))
-    assert len(paths) >= 3 and all(re.fullmatch(r"\d{4}-\d{6}(_\d+)?\.pb\.gz", p.name) for p in paths)
+    assert len(paths) >= 3
+    assert all(re.fullmatch(r"\d{4}-\d{6}(_\d+)?\.pb\.gz", p.name) for p in paths)
     assert all(str(path.relative_to(tmp_path)) in result.stderr for path in paths)
     profiles = in_order(paths)
     assert_seamless(profiles)
