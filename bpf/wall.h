@@ -11,6 +11,7 @@
 #include "sample.h"
 
 #define ANNOUNCED_SITES 8192
+#define MOST_THREADS (1 << 22) /* the kernel's own limit */
 #define MS 1000000LL
 
 /* A CPU is busy once it has announced more than a site every 100 µs, beyond a burst of 200. */
@@ -210,6 +211,63 @@ int BPF_PROG(wall_exec, struct task_struct *task)
         count->runs_target = 1;
         send_event(&record, sizeof record);
     }
+    return 0;
+}
+
+struct list_head___threads {
+    void *next;
+} __attribute__((preserve_access_index));
+
+struct signal_struct___threads {
+    struct list_head___threads thread_head;
+} __attribute__((preserve_access_index));
+
+struct task_struct___threads {
+    struct list_head___threads thread_node;
+} __attribute__((preserve_access_index));
+
+struct thread_walk {
+    struct list_head___threads *head;
+    struct list_head___threads *at;
+};
+
+static __always_inline void dismiss(struct task_struct *task)
+{
+    struct switch_record record = {{RECORD_SWITCH, bpf_get_smp_processor_id(), bpf_ktime_get_ns()},
+                                   .out_thread = (__u64)task,
+                                   .out_runtime = BPF_CORE_READ(task, se.sum_exec_runtime),
+                                   .out_state = THREAD_GONE};
+
+    send_event(&record, sizeof record);
+}
+
+static long dismiss_next(__u32 index, struct thread_walk *walk)
+{
+    struct list_head___threads *node = walk->at;
+
+    node = walk->at = BPF_CORE_READ(node, next);
+    if (!node || node == walk->head)
+        return 1;
+    dismiss((void *)node - bpf_core_field_offset(struct task_struct___threads, thread_node));
+    return 0;
+}
+
+/* No later switch of a thread that leaves the cgroup is reported, so its wait would never end. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(wall_leave, struct cgroup *to, const char *path, struct task_struct *task,
+             bool is_whole_process)
+{
+    __u32 pid = pid_of(task);
+    void *head = (void *)BPF_CORE_READ(task, signal) +
+                 bpf_core_field_offset(struct signal_struct___threads, thread_head);
+    struct thread_walk walk = {head, head};
+
+    if (!bpf_map_lookup_elem(&targets, &pid) || is_in_cgroup(task))
+        return 0;
+    if (is_whole_process)
+        bpf_loop(MOST_THREADS, dismiss_next, &walk, 0);
+    else
+        dismiss(task);
     return 0;
 }
 

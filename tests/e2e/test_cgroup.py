@@ -1,6 +1,7 @@
 """--cgroup. The tests make their own cgroups, and put only their own processes in them."""
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,22 @@ def test_a_process_is_sampled_only_while_it_is_inside(top):
         target.wait()
         profile = finish(loader, interrupt=True)
     assert_worked(profile, "alpha", op=f"pid-{child}")
+
+
+def test_the_waits_of_a_process_end_when_it_is_moved_out(top):
+    sleepers = harness.workload("waits.c"), "sleepers", 3
+    with running(*inside(top / "in", *sleepers)) as leaver, \
+            running(*inside(top / "in", *sleepers)) as stayer, \
+            attached("--wall", "--cgroup", top / "in") as loader:
+        (top / "in" / "below").mkdir()
+        (top / "in" / "below" / "cgroup.procs").write_text(str(stayer.pid))
+        (top / "cgroup.procs").write_text(str(leaver.pid))
+        time.sleep(0.2)
+        profile = finish(loader, interrupt=True)
+    left, stayed = (profile.by("tid", lambda s: s.labels["pid"] == process.pid, "wall").values()
+                    for process in (leaver, stayer))
+    assert list(stayed) == [profile.raw.duration_nanos] * 4
+    assert len(left) == 4 and max(left) <= profile.raw.duration_nanos - 200_000_000
 
 
 def test_inside_a_cgroup_namespace_paths_start_at_its_root(top, tmp_path):

@@ -80,6 +80,7 @@ static bool load(capture *source, const struct capture_options *options, GError 
     source->bpf->rodata->probe_count = options->probe_count;
     bpf_map__set_max_entries(source->bpf->maps.ring, source->bpf->rodata->settings.ring_size);
     prepare_wall_programs(source->bpf, options->wall);
+    bpf_program__set_autoload(source->bpf->progs.wall_leave, options->wall && options->cgroup);
     if (options->cgroup) {
         source->bpf->rodata->followed_cgroup = *options->cgroup;
         bpf_program__set_autoload(source->bpf->progs.on_cgroup_move, true);
@@ -232,6 +233,7 @@ bool capture_start_wall(capture *source, GError **error)
 
 #define ATTACH(name) (bpf->links.name = bpf_program__attach(bpf->progs.name))
     if (ATTACH(wall_switch) && ATTACH(wall_wake) && ATTACH(wall_new) && ATTACH(wall_exec) &&
+        (!bpf_program__autoload(bpf->progs.wall_leave) || ATTACH(wall_leave)) &&
         ATTACH(wall_threads))
         source->threads = bpf_iter_create(bpf_link__fd(bpf->links.wall_threads));
 #undef ATTACH
@@ -242,6 +244,7 @@ bool capture_start_wall(capture *source, GError **error)
 
 void capture_stop_wall(capture *source)
 {
+    g_clear_pointer(&source->bpf->links.wall_leave, bpf_link__destroy);
     g_clear_pointer(&source->bpf->links.wall_new, bpf_link__destroy);
     g_clear_pointer(&source->bpf->links.wall_exec, bpf_link__destroy);
     g_clear_pointer(&source->bpf->links.wall_wake, bpf_link__destroy);
