@@ -285,7 +285,6 @@ int wall_threads(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
     struct thread_record *record = this_cpu(&found_thread);
-    struct entry_registers saved;
 
     if (!task || !record || !is_living_target(task))
         return 0;
@@ -300,18 +299,7 @@ int wall_threads(struct bpf_iter__task *context)
                     : bpf_get_task_stack(task, record->kernel, sizeof record->kernel, 0);
     sample->kernel_count = size > 0 ? (__u8)((__u64)size / 8) : 0;
 
-    if (!(sample->flags & SAMPLE_NO_MEMORY) && !BPF_CORE_READ(task, mm)) {
-        sample->end = END_EXITING;
-    } else if (!(sample->flags & SAMPLE_NO_MEMORY)) {
-        bpf_probe_read_kernel(&saved, sizeof saved, (void *)bpf_task_pt_regs(task));
-        to_dwarf_order(record->registers, &saved);
-        record->pc = saved.ip - is_in_syscall(&saved);
-        record->main_stack_top = BPF_CORE_READ(task, mm, start_stack);
-        sample->stamp =
-            (struct code_stamp){(__u32)task->self_exec_id, (__u32)BPF_CORE_READ(task, mm, exec_vm)};
-        sample->end = is_32_bit(&saved) ? END_32_BIT : END_RESTART;
-        sample->frame_count = 1;
-    }
+    describe_registers(record, task);
     bpf_seq_write(context->meta->seq, record, sizeof *record);
     return 0;
 }
