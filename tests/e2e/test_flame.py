@@ -146,7 +146,9 @@ def test_anyone_can_draw_and_the_default_is_a_page(public):
 @pytest.mark.parametrize("arguments, status, message", [
     (["-o", "x.pftrace"], 2, "no timestamps, so only 'opscope record -o FILE.pftrace'"),
     (["-o", "x.folded"], 2, "'opscope convert' writes .folded"),
-    (["-o", "x.png"], 2, "cannot tell a format"),
+    (["-o", "x.png"], 2, "end it in one of .html, .svg, or add --format"),
+    (["--format", "png"], 2, "use one of html, svg\n"),
+    (["-o", "x.html", "-o", "x.svg"], 2, "-o can be given only once"),
     (["--op-frames", "top"], 2, "use root, site or none"),
     (["--show", "idle"], 2, "use cpu, waiting or both"),
     (["--show", "waiting"], 1, "record with --wall"),

@@ -37,6 +37,8 @@ VARIANTS = {
     "spaces at separators": CLEAN.replace(";", " ; "),
     "empty frames": re.sub(r" (\d+)\n", r"; \1\n", CLEAN.replace(";", ";;")),
     "spelled numbers": CLEAN.replace("120", "1.2e2").replace("30", "+030").replace("45", "45.00"),
+    "a row of totals": CLEAN + "Total\t195\n",
+    "totals on top, rounded": "GRAND TOTAL: 195.4\n" + CLEAN,
     "split and unsorted": "build;link 10\n" + CLEAN.replace("30", "20") + "idle 0\n",
 }
 
@@ -57,6 +59,15 @@ def test_folded_becomes_pprof():
     assert [(s.frames, s.kernel, s.count) for s in profile.samples] == [
         (["main", "read_[k]"], ["read_[k]"], 3), (["[no frames]"], [], 2),
         (["C:\\x64\\new"], [], 1)]
+
+
+def test_a_row_of_totals_is_left_out_aloud_and_only_if_it_is_one():
+    for command in (["report"], ["convert", "-o", "-", "--format", "folded"]):
+        result = opscope(*command, "-", input=CLEAN + "Total 195\n")
+        assert "line 4 was left out" in result.stdout + result.stderr
+    for line, name, weight in ("total 190", "total", 190), ("Total; 195", "Total", 195):
+        assert folded("-", input=CLEAN + line) == {**STACKS, name: weight}
+    assert folded("-", input="a 1\ntotal 1\n") == {"a": 1, "total": 1}
 
 
 def test_windows_letters_are_read(tmp_path):

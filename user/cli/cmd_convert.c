@@ -35,22 +35,22 @@ static bool is_pprof(enum output_format format)
 
 static bool plan_output(struct job *job, const GPtrArray *paths, const char *format, GError **error)
 {
-    if (!paths || paths->len > 1)
+    if (!paths)
         return fail_usage(error, "name one output with -o; - is standard output");
-    job->path = g_ptr_array_index(paths, 0);
-    if (!output_choose_format(job->path, format, OUTPUT_PPROF_GZIP, &job->format, error))
+    if (!output_take_one(paths, &job->path, error) ||
+        !output_choose_format(job->path, format, OUTPUT_PPROF_GZIP, &job->format, error))
         return false;
     if (strcmp(job->path, "-") == 0 && is_pprof(job->format) && isatty(STDOUT_FILENO))
         return fail(error, "standard output is a terminal; redirect it, or add --format folded");
     return destination_check(job->path, error);
 }
 
-static profile *add_symbols(const profile *p, GPtrArray *folders, GError **error)
+static profile *add_symbols(const struct job *job, const profile *p, GError **error)
 {
-    g_ptr_array_add(folders, NULL);
-    profile *named = resymbolize(p, (const char *const *)folders->pdata, error);
+    g_ptr_array_add(job->symbols, NULL);
+    profile *named = resymbolize(p, (const char *const *)job->symbols->pdata, error);
 
-    for (guint i = 0; named && i < named->comments->len; i++) {
+    for (guint i = 0; named && job->format != OUTPUT_FOLDED && i < named->comments->len; i++) {
         const char *comment = profile_comment(named, i);
 
         if (g_str_has_prefix(comment, COMMENT_WARNING_PREFIX) && !profile_find_string(p, comment))
@@ -66,12 +66,21 @@ static profile *load(const struct job *job, char **paths, int count, GError **er
 
     if (p && job->symbols) {
         g_autoptr(profile) unnamed = p;
-        p = add_symbols(unnamed, job->symbols, error);
+        p = add_symbols(job, unnamed, error);
     }
     if (!p || (!is_pprof(job->format) && !input_prepare_to_show(job->in, p, error)) ||
         !input_apply_filters(job->in, p, error))
         return NULL;
     return g_steal_pointer(&p);
+}
+
+/* For folded stacks, the one format that cannot carry them. */
+static void tell_warnings(const profile *p)
+{
+    g_autoptr(GPtrArray) warnings = profile_warnings(p);
+
+    for (guint i = 0; i < warnings->len; i++)
+        cli_note("%s", (const char *)g_ptr_array_index(warnings, i));
 }
 
 static GBytes *render(const struct job *job, profile *p, GError **error)
@@ -97,6 +106,8 @@ static GBytes *render(const struct job *job, profile *p, GError **error)
         profile_place_ops(p, job->op_frames);
     if (is_grouped)
         profile_place_label(p, key);
+    if (job->format == OUTPUT_FOLDED)
+        tell_warnings(p);
     return output_render(p, job->format, error);
 }
 

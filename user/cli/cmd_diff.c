@@ -224,17 +224,12 @@ static bool parse_gate(job *j, const char *text, GError **error)
 
 static bool plan_flame(job *j, const char *format, GError **error)
 {
-    enum output_format chosen;
-
     if (!j->output)
         return !format || fail_usage(error, "--format is for the flame graph; add -o FILE");
-    if (!output_choose_format(j->output, format, OUTPUT_HTML, &chosen, error))
+    if (!output_choose_flame_format(j->output, format, &j->flame.format, error))
         return false;
-    if (chosen != OUTPUT_HTML && chosen != OUTPUT_SVG)
-        return fail_usage(error, "-o writes a differential flame graph; end it in .html or .svg");
     if (j->is_json && strcmp(j->output, "-") == 0)
         return fail_usage(error, "--json and -o - both want standard output; give -o a file");
-    j->flame.format = chosen == OUTPUT_SVG ? FLAME_SVG : FLAME_HTML;
     return destination_check(j->output, error);
 }
 
@@ -252,6 +247,7 @@ static int run(int argc, char **argv, GError **error)
 {
     g_auto(job) j = {input_new()};
     const char *gate = NULL, *format = NULL, *op_frames = "root", *limit = NULL;
+    g_autoptr(GPtrArray) outputs = NULL;
     bool is_inclusive = false;
     const struct cli_option own[] = {
         {"fail-above", 0, "PCT", "exit with 3 on a real rise of more than PCT percent",
@@ -259,7 +255,7 @@ static int run(int argc, char **argv, GError **error)
         {"json", 0, NULL, "write JSON", .flag = &j.is_json},
         {"limit", 'n', "ROWS", PAGING_LIMIT_HELP, .text = &limit},
         {"inclusive", 0, NULL, "count a function's callees as its own", .flag = &is_inclusive},
-        {"output", 'o', "FILE", "also write a differential flame graph", .text = &j.output},
+        {"output", 'o', "FILE", "also write a differential flame graph", .list = &outputs},
         {"format", 0, "NAME", "html or svg, whatever the extension", .text = &format},
         {"op-frames", 0, "WHERE", "ops in the graph: root (default), site or none",
          .text = &op_frames},
@@ -270,6 +266,7 @@ static int run(int argc, char **argv, GError **error)
     int operand = cli_parse(argc, argv, &syntax, error);
 
     if (operand < 0 || !take_sides(&j, argv + operand, argc - operand, error) ||
+        !output_take_one(outputs, &j.output, error) ||
         !paging_parse_limit(limit, j.is_json, &j.request.rows, error) ||
         !op_frames_parse(op_frames, &j.flame.op_frames, error) ||
         (gate && !parse_gate(&j, gate, error)) || !plan_flame(&j, format, error))

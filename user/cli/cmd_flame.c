@@ -25,19 +25,6 @@ static bool parse_time(const char *text, enum flame_time *time, GError **error)
            fail_usage(error, "--show cannot be '%s'; use cpu, waiting or both", text);
 }
 
-static bool choose_format(const char *path, const char *name, enum flame_format *format,
-                          GError **error)
-{
-    enum output_format chosen;
-
-    if (!output_choose_format(path, name, OUTPUT_HTML, &chosen, error))
-        return false;
-    *format = chosen == OUTPUT_SVG ? FLAME_SVG : FLAME_HTML;
-    return chosen == OUTPUT_SVG || chosen == OUTPUT_HTML ||
-           fail_usage(error, "a flame graph is .html or .svg; 'opscope convert' writes %s",
-                      output_extension(chosen));
-}
-
 static bool draw(input *in, char **paths, int count, struct flame_options options,
                  const char *output, GError **error)
 {
@@ -61,9 +48,10 @@ static int run(int argc, char **argv, GError **error)
 {
     g_autoptr(input) in = input_new();
     struct flame_options options = {0};
-    const char *output = NULL, *format = NULL, *op_frames = "root", *time = "both";
+    g_autoptr(GPtrArray) outputs = NULL;
+    const char *output, *format = NULL, *op_frames = "root", *time = "both";
     const struct cli_option own[] = {
-        {"output", 'o', "FILE", "where to write (" DEFAULT_PAGE ")", .text = &output},
+        {"output", 'o', "FILE", "where to write (" DEFAULT_PAGE ")", .list = &outputs},
         {"format", 0, "NAME", "html or svg, whatever the extension", .text = &format},
         {"op-frames", 0, "WHERE", "ops as frames: root (default), site or none",
          .text = &op_frames},
@@ -74,11 +62,14 @@ static int run(int argc, char **argv, GError **error)
     struct cli_syntax syntax = {introduction,
                                 (const struct cli_option *[]){own, input_options(in), NULL}};
     int operand = cli_parse(argc, argv, &syntax, error);
-    const char *path = output ? output : g_strcmp0(format, "svg") ? DEFAULT_PAGE : "opscope.svg";
 
-    if (operand < 0 || !op_frames_parse(op_frames, &options.op_frames, error) ||
+    if (operand < 0 || !output_take_one(outputs, &output, error))
+        return 1;
+    const char *path = output ? output : g_strcmp0(format, "svg") ? DEFAULT_PAGE : "opscope.svg";
+    if (!op_frames_parse(op_frames, &options.op_frames, error) ||
         !parse_time(time, &options.time, error) ||
-        !choose_format(path, format, &options.format, error) || !destination_check(path, error) ||
+        !output_choose_flame_format(path, format, &options.format, error) ||
+        !destination_check(path, error) ||
         !draw(in, argv + operand, argc - operand, options, path, error))
         return 1;
     if (!output)

@@ -4,7 +4,6 @@
 #include "formats/folded_write.h"
 #include "formats/gzip.h"
 #include "formats/pprof_write.h"
-#include "views/flame.h"
 
 #include <string.h>
 
@@ -23,21 +22,23 @@ static const struct {
     {".pftrace", OUTPUT_PFTRACE},
 };
 
-bool output_choose_recording_format(const char *path, const char *name, enum output_format fallback,
-                                    enum output_format *format, GError **error)
+/* A mistake is answered with the formats from `first` to `last`: those that the command writes. */
+static bool choose(const char *path, const char *name, enum output_format first,
+                   enum output_format last, enum output_format *format, GError **error)
 {
     g_autofree char *base = g_path_get_basename(path);
     g_autofree char *lower = g_ascii_strdown(base, -1);
     g_autoptr(GString) choices = g_string_new(NULL);
 
-    *format = fallback;
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
         if (name ? strcmp(name, known[i].extension + 1) == 0
                  : g_str_has_suffix(lower, known[i].extension)) {
             *format = known[i].format;
             return true;
         }
-        g_string_append_printf(choices, "%s%s", i ? ", " : "", known[i].extension + (name != NULL));
+        if (known[i].format >= first && known[i].format <= last)
+            g_string_append_printf(choices, "%s%s", choices->len ? ", " : "",
+                                   known[i].extension + (name != NULL));
     }
     if (name)
         return fail_usage(error, "--format cannot be '%s'; use one of %s", name, choices->str);
@@ -49,11 +50,41 @@ bool output_choose_recording_format(const char *path, const char *name, enum out
                       path, choices->str);
 }
 
+bool output_choose_recording_format(const char *path, const char *name, enum output_format fallback,
+                                    enum output_format *format, GError **error)
+{
+    *format = fallback;
+    return choose(path, name, OUTPUT_PPROF_GZIP, OUTPUT_PFTRACE, format, error);
+}
+
 bool output_choose_format(const char *path, const char *name, enum output_format fallback,
                           enum output_format *format, GError **error)
 {
-    return output_choose_recording_format(path, name, fallback, format, error) &&
+    *format = fallback;
+    return choose(path, name, OUTPUT_PPROF_GZIP, OUTPUT_SVG, format, error) &&
            (*format != OUTPUT_PFTRACE || fail_usage(error, NO_TIMELINE));
+}
+
+bool output_choose_flame_format(const char *path, const char *name, enum flame_format *format,
+                                GError **error)
+{
+    enum output_format chosen = OUTPUT_HTML;
+
+    if (!choose(path, name, OUTPUT_HTML, OUTPUT_SVG, &chosen, error))
+        return false;
+    if (chosen == OUTPUT_PFTRACE)
+        return fail_usage(error, NO_TIMELINE);
+    *format = chosen == OUTPUT_SVG ? FLAME_SVG : FLAME_HTML;
+    return chosen == OUTPUT_SVG || chosen == OUTPUT_HTML ||
+           fail_usage(error, "a flame graph is .html or .svg; 'opscope convert' writes %s",
+                      output_extension(chosen));
+}
+
+bool output_take_one(const GPtrArray *paths, const char **path, GError **error)
+{
+    *path = paths ? g_ptr_array_index(paths, 0) : NULL;
+    return !paths || paths->len == 1 ||
+           fail_usage(error, "-o can be given only once; run the command for each output");
 }
 
 const char *output_extension(enum output_format format)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "views/flame.h"
 
 enum output_format {
     OUTPUT_PPROF_GZIP,
@@ -22,6 +23,13 @@ bool output_choose_format(const char *path, const char *name, enum output_format
 /* The same for a recording, which has the timeline that OUTPUT_PFTRACE needs. */
 bool output_choose_recording_format(const char *path, const char *name, enum output_format fallback,
                                     enum output_format *format, GError **error);
+
+/* The same for a flame graph, which is a page unless they say otherwise. */
+bool output_choose_flame_format(const char *path, const char *name, enum flame_format *format,
+                                GError **error);
+
+/* The value of -o, from the list of them, for a command with one output. NULL if there is none. */
+bool output_take_one(const GPtrArray *paths, const char **path, GError **error);
 
 /* The extension, with its dot. */
 const char *output_extension(enum output_format format);

@@ -4,6 +4,8 @@
 #include "formats/folded_name.h"
 #include "formats/lines.h"
 #include "formats/read_limit.h"
+#include "profile/facts.h"
+#include "profile/frames.h"
 #include "profile/ops.h"
 
 #include <math.h>
@@ -11,7 +13,7 @@
 
 #define BILLION 1000000000
 #define MOST_SHOWN 60
-#define KERNEL_SUFFIX "_[k]" /* as the stackcollapse scripts mark kernel frames */
+#define ROUNDING 0.005 /* how far a sum of rounded weights may be from their rounded sum */
 
 struct text {
     const char *start;
@@ -26,6 +28,9 @@ typedef struct reader {
     GArray *by_spelling; /* uint32_t: the location */
     GArray *stack;
     GString *line, *name, *path, *sites;
+    size_t line_number;
+    size_t total_line; /* of the last row that is named like a total, or 0 */
+    guint total_sample;
 } reader;
 
 static void clear_reader(reader *r)
@@ -137,7 +142,7 @@ static uint32_t location_of(reader *r, struct text frame)
 
     if (index == r->by_spelling->len) {
         folded_name_unescape(g_string_assign(r->name, interner_get(r->spellings, index, NULL)));
-        bool is_kernel = g_str_has_suffix(r->name->str, KERNEL_SUFFIX) &&
+        bool is_kernel = g_str_has_suffix(r->name->str, FRAME_KERNEL_SUFFIX) &&
                          !g_str_has_prefix(r->name->str, FRAME_OP_PREFIX);
         uint32_t location = profile_add_named_location(
             r->p, r->name->str, is_kernel ? kernel_mapping(r->p) : NO_MAPPING);
@@ -225,6 +230,18 @@ static void unquote_cells(GString *line)
     g_string_truncate(line, strlen(line->str));
 }
 
+static bool is_named_total(struct text stack)
+{
+    static const char *const names[] = {"total", "totals", "grand total", "sum"};
+    size_t size = (size_t)(stack.end - stack.start);
+
+    size -= size && stack.end[-1] == ':';
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (size == strlen(names[i]) && g_ascii_strncasecmp(stack.start, names[i], size) == 0)
+            return true;
+    return false;
+}
+
 static bool parse_line(reader *r, GError **error)
 {
     struct text all = trim((struct text){r->line->str, r->line->str + r->line->len});
@@ -247,6 +264,10 @@ static bool parse_line(reader *r, GError **error)
     if (r->stack->len == 0)
         g_array_append_vals(
             r->stack, &(uint32_t){profile_add_named_location(r->p, FRAME_NONE, NO_MAPPING)}, 1);
+    if (is_named_total(trim(stack))) {
+        r->total_line = r->line_number;
+        r->total_sample = r->p->samples->len;
+    }
     uint32_t id = profile_add_stack(r->p, (const uint32_t *)r->stack->data, r->stack->len);
     *profile_add_sample(r->p, id, labels_of(r)) = whole;
     g_array_append_val(r->billionths, billionths);
@@ -270,6 +291,7 @@ static bool parse_lines(reader *r, GBytes *text, GError **error)
             return false;
         lines_mend(r->line, line, size);
         unquote_cells(r->line);
+        r->line_number = lines.number;
         if (!parse_line(r, error)) {
             g_prefix_error(
                 error, "%sline %zu: ",
@@ -279,6 +301,33 @@ static bool parse_lines(reader *r, GBytes *text, GError **error)
     }
     return r->p->samples->len ||
            fail(error, "it has no stacks; see whether the program that wrote it failed");
+}
+
+static double weight_of(const reader *r, guint sample)
+{
+    return (double)*profile_values(r->p, sample) +
+           (double)g_array_index(r->billionths, uint32_t, sample) / BILLION;
+}
+
+/* A spreadsheet's row of totals, at the top or the bottom, would halve every share. */
+static void drop_total(reader *r)
+{
+    guint count = r->p->samples->len;
+    double others = 0;
+
+    if (!r->total_line || count < 3 || (r->total_sample != 0 && r->total_sample != count - 1))
+        return;
+    for (guint i = 0; i < count; i++)
+        others += i == r->total_sample ? 0 : weight_of(r, i);
+    if (fabs(weight_of(r, r->total_sample) - others) >= ROUNDING * others)
+        return;
+    g_array_remove_index(r->p->samples, r->total_sample);
+    g_array_remove_index(r->p->values, r->total_sample);
+    g_array_remove_index(r->billionths, r->total_sample);
+    profile_add_comment(r->p,
+                        COMMENT_WARNING_PREFIX "line %zu was left out, as it is the total of the "
+                                               "others; if it is a stack, end its name with ';'",
+                        r->total_line);
 }
 
 /* Takes the coarsest unit that loses nothing, or else the finest in which the total fits. */
@@ -320,6 +369,7 @@ profile *folded_decode(GBytes *content, size_t limit, GError **error)
     profile_add_sample_type(r.p, "samples", "count");
     if (!text || !parse_lines(&r, text, error))
         return NULL;
+    drop_total(&r);
     choose_unit(&r);
     return g_steal_pointer(&r.p);
 }

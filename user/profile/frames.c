@@ -58,21 +58,23 @@ static void change_stacks(profile *p, const struct change *changes)
         profile_sample(p, i)->stack = changed[profile_sample(p, i)->stack];
 }
 
-static string_id name_by_address(profile *p, const struct profile_location *location)
+char *location_describe_address(const profile *p, const struct profile_location *location)
 {
     const struct profile_mapping *mapping =
         location->mapping == NO_MAPPING ? NULL : profile_mapping(p, location->mapping);
-    char name[300];
 
-    if (mapping && mapping->filename) {
-        const char *path = profile_string(p, mapping->filename);
-        const char *slash = strrchr(path, '/');
+    if (!mapping || !mapping->filename)
+        return g_strdup_printf("0x%" PRIx64, location->address);
+    const char *path = profile_string(p, mapping->filename);
+    const char *slash = strrchr(path, '/');
+    return g_strdup_printf("%.255s+0x%" PRIx64, slash ? slash + 1 : path,
+                           location->address - mapping->start + mapping->file_offset);
+}
 
-        g_snprintf(name, sizeof name, "%.255s+0x%" PRIx64, slash ? slash + 1 : path,
-                   location->address - mapping->start + mapping->file_offset);
-    } else {
-        g_snprintf(name, sizeof name, "0x%" PRIx64, location->address);
-    }
+static string_id name_by_address(profile *p, const struct profile_location *location)
+{
+    g_autofree char *name = location_describe_address(p, location);
+
     return profile_add_string(p, name);
 }
 

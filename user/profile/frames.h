@@ -3,6 +3,11 @@
 
 #include "profile/profile.h"
 
+#define FRAME_KERNEL_SUFFIX "_[k]" /* as the stackcollapse scripts mark kernel frames */
+
+/* What a location with no name is called: FILE+0xOFFSET, or else its address. */
+char *location_describe_address(const profile *p, const struct profile_location *location);
+
 /*
  * Gives every sample a frame and every frame a name, as our own profiles have them: the system
  * name, else FILE+0xOFFSET, else the address.
