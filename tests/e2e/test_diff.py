@@ -114,6 +114,9 @@ def test_it_says_what_noise_is_judged_from(tmp_path):
     heap = Builder([("space", "bytes")]).add(["f"], [2048]).save(tmp_path / "heap")
     assert re.search(r"cannot be judged(.|\n)*2.00 KiB", opscope("diff", heap, heap).stdout)
     assert diff(heap, heap)["total"]["verdict"] == "unknown"
+    assert (diff(heap, heap)["after"]["samples"], diff(one, one)["after"]["samples"]) == (None, 100)
+    empty = Builder().save(tmp_path / "empty")
+    assert "cannot be judged: a side has no samples" in opscope("diff", one, empty).stdout
 
 
 def test_slower_and_called_more_often_are_told_apart(tmp_path):
@@ -245,7 +248,7 @@ def test_mistakes_are_named(tmp_path):
     a = ops_file(tmp_path / "runs" / "a", x=1)
     for arguments in ([a], [a, a, a], ["-", "-"], [a, a, "--fail-above", "-5"],
                       [a, a, "--fail-above", "nan"], [a, a, "-o", tmp_path / "d.pb.gz"],
-                      [a, a, "--json", "-o", "-"]):
+                      [a, a, "--json", "-o", "-"], [a, a, "-o", "-", "-o", tmp_path / "d.svg"]):
         refusal("diff", *arguments, status=2)
     heap = Builder([("space", "bytes")]).save(tmp_path / "heap")
     assert f"{heap}: it has no cpu/nanoseconds to compare" in refusal("diff", a, heap)

@@ -275,6 +275,17 @@ def test_it_fits_the_terminal(tmp_path, width):
     assert max(widths) == width and row(text, "outer")[0] == "31.0%"
 
 
+@pytest.mark.parametrize("command", ["report", "diff"])
+def test_functions_are_told_apart_where_names_are_cut(tmp_path, command):
+    package = "example.org/storage/engine/chunks/encoding"
+    path = tmp_path / "stacks"
+    path.write_text(f"{package}.Next 3\n{package}.Seek 2\nread_[k] 1\n")
+    text = opscope(command, path, path, env={**ENV, "COLUMNS": "60"}).stdout
+    for name in ("Next", "Seek"):
+        assert re.search(rf" exam\S*…\S*coding\.{name}\n", text), text
+    assert " read_[k]\n" in text
+
+
 @pytest.mark.parametrize("env, has_colour", [({}, True), ({"NO_COLOR": ""}, True),
                                              ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)])
 def test_colour_only_on_a_terminal_that_wants_it(server, env, has_colour):

@@ -54,6 +54,18 @@ const char *text_fit(const char *text, int width)
     return text;
 }
 
+char *text_cut_middle(const char *text, int width)
+{
+    int excess = text_width(text) - width;
+
+    if (excess <= 0)
+        return g_strdup(text);
+    const char *cut = text_fit(text, (width - 1) / 3);
+    const char *last_cut = text_fit(cut, excess);
+    return g_strdup_printf("%.*s…%s", (int)(cut - text), text,
+                           text_fit(g_utf8_next_char(last_cut), 0));
+}
+
 void text_append_cell(GString *out, const char *text, int width)
 {
     g_autofree char *printable = text_printable(text);

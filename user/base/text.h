@@ -13,6 +13,9 @@ int text_width(const char *text);
 /* The end of as much printable text as fits in `width` columns. */
 const char *text_fit(const char *text, int width);
 
+/* Printable text in at most `width` columns (1 or more), with an ellipsis nearer to its start. */
+char *text_cut_middle(const char *text, int width);
+
 /* Appends text made printable, then padded or cut (with an ellipsis) to exactly `width` columns. */
 void text_append_cell(GString *out, const char *text, int width);
 

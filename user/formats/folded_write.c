@@ -1,6 +1,7 @@
 #include "formats/folded_write.h"
 
 #include "formats/folded_name.h"
+#include "profile/frames.h"
 #include "profile/ops.h"
 
 #include <inttypes.h>
@@ -34,8 +35,9 @@ static char *spell_location(const profile *p, uint32_t index)
             g_string_append_c(text, ';');
         folded_name_escape(text, line_name(p, location, i));
     }
-    if (!text->len)
-        g_string_printf(text, "0x%" PRIx64, location->address);
+    g_autofree char *address = text->len ? NULL : location_describe_address(p, location);
+    if (address)
+        folded_name_escape(text, address);
     return g_string_free(text, FALSE);
 }
 

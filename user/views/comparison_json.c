@@ -67,8 +67,9 @@ static json_t *side_json(const struct compared_side *side, const char *path)
 
     for (guint i = 0; i < side->warnings->len; i++)
         json_array_append_new(warnings, json_string(g_ptr_array_index(side->warnings, i)));
-    return json_pack("{so sI sf sI sI so}", "path", any_text(path), "runs", (json_int_t)side->runs,
-                     "duration_ns", side->duration, "samples", (json_int_t)side->samples, "lost",
+    return json_pack("{so sI sf so sI so}", "path", any_text(path), "runs", (json_int_t)side->runs,
+                     "duration_ns", side->duration, "samples",
+                     side->samples ? json_integer(side->samples) : json_null(), "lost",
                      (json_int_t)side->lost, "warnings", warnings);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/ops.h"
+#include "views/functions.h"
 
 #include <math.h>
 #include <string.h>
@@ -60,7 +61,8 @@ static char *row_name(const struct compared *result, const struct compared_row *
     if (row->kind == ROW_OUTSIDE)
         return strcmp(result->key, LABEL_OP) == 0 ? g_strdup("(outside any op)")
                                                   : g_strdup_printf("(no %s)", result->key);
-    return g_strconcat(row->name, row->kind == ROW_KERNEL_FUNCTION ? " [k]" : "", NULL);
+    return g_strconcat(row->name, function_kernel_mark(row->name, row->kind == ROW_KERNEL_FUNCTION),
+                       NULL);
 }
 
 static void add_values(table *t, const struct compared *result, const struct difference *d)
@@ -88,10 +90,10 @@ static void add_row(table *t, const struct compared *result, const struct compar
 static void write_rest(const struct page *page, guint more, guint real)
 {
     if (real)
-        page_paragraph(page, INK_PLAIN, 0, "%u more, of which %u really changed; -n shows more.",
+        page_paragraph(page, INK_PLAIN, 0, "(%u more, of which %u really changed; -n 0 shows all)",
                        more, real);
     else if (more)
-        page_paragraph(page, INK_FAINT, 0, "%u more; -n shows them.", more);
+        page_paragraph(page, INK_FAINT, 0, "(%u more; -n 0 shows all)", more);
 }
 
 static void write_rows(const struct compared *result, const GArray *rows, const char *title,
@@ -105,7 +107,7 @@ static void write_rows(const struct compared *result, const GArray *rows, const 
         {page->width < WIDE ? NULL : "margin", 0, INK_FAINT},
         {"verdict"},
         {"share", is_narrow},
-        {title, 0, INK_NAME, true},
+        {title, 0, INK_NAME, true, .keeps_end = true},
     };
     g_autoptr(table) t = table_new(columns, G_N_ELEMENTS(columns));
     guint real = 0;
@@ -202,6 +204,9 @@ static void write_basis(const struct compared *result, const struct page *page)
         page_paragraph(page, INK_PLAIN, 0,
                        "Noise is judged from sampling error alone, which leaves out how runs vary; "
                        "for that, give a folder of runs.");
+    else if (result->total.of[QUANTITY_VALUE].mean[BEFORE] == 0 ||
+             result->total.of[QUANTITY_VALUE].mean[AFTER] == 0)
+        page_paragraph(page, INK_WARNING, 0, "Noise cannot be judged: a side has no samples.");
     else
         page_paragraph(page, INK_WARNING, 0,
                        "Noise cannot be judged: %s is not a count of samples, and each side has "

@@ -1,9 +1,9 @@
 #include "views/flame_stacks.h"
 
 #include "base/text.h"
+#include "profile/frames.h"
 #include "profile/merge.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define NO_FRAME UINT32_MAX
@@ -99,7 +99,8 @@ static const char *last_part(const char *path)
 /* The suffixes are how perf's folded stacks mark their frames. */
 static enum frame_kind kind_of(const char *name, const char *file, bool is_inlined)
 {
-    if (g_str_has_prefix(file, MAPPING_KERNEL_PREFIX) || g_str_has_suffix(name, "_[k]"))
+    if (g_str_has_prefix(file, MAPPING_KERNEL_PREFIX) ||
+        g_str_has_suffix(name, FRAME_KERNEL_SUFFIX))
         return KIND_KERNEL;
     if (g_str_has_prefix(name, FRAME_INCOMPLETE_PREFIX) || strcmp(name, FRAME_NONE) == 0)
         return KIND_MARK;
@@ -132,7 +133,7 @@ static uint32_t *spell_location(const struct intake *in, uint32_t index)
         const char *name = profile_location_name(in->p, index) + strlen(FRAME_OP_PREFIX);
         *end++ = add_frame(in->stacks, KIND_OP, name, "");
     } else if (location->line_count == 0) {
-        g_autofree char *name = g_strdup_printf("0x%" PRIx64, location->address);
+        g_autofree char *name = location_describe_address(in->p, location);
         *end++ = add_frame(in->stacks, KIND_USER, name, "");
     } else {
         for (size_t line = location->line_count; line--;)

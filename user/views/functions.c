@@ -1,9 +1,9 @@
 #include "views/functions.h"
 
 #include "base/error.h"
+#include "profile/frames.h"
 #include "profile/ops.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* A small file can name a location of many lines many times over. */
@@ -40,20 +40,6 @@ static void add_line(functions *all, GString *key, const char *file, bool is_inl
     g_array_append_val(all->lines, index);
 }
 
-static void append_address(GString *key, const profile *p, const struct profile_location *location)
-{
-    const struct profile_mapping *mapping =
-        location->mapping == NO_MAPPING ? NULL : profile_mapping(p, location->mapping);
-    const char *path = mapping ? profile_string(p, mapping->filename) : "";
-    const char *slash = strrchr(path, '/');
-
-    if (*path)
-        g_string_append_printf(key, "%s+0x%" PRIx64, slash ? slash + 1 : path,
-                               location->address - mapping->start + mapping->file_offset);
-    else
-        g_string_append_printf(key, "0x%" PRIx64, location->address);
-}
-
 static void add_location(functions *all, GString *key, const struct profile_location *location)
 {
     const profile *p = all->profile;
@@ -70,8 +56,9 @@ static void add_location(functions *all, GString *key, const struct profile_loca
         g_string_assign(key, is_kernel ? "k" : "u");
         g_string_append(key,
                         profile_string(p, function.name ? function.name : function.system_name));
-        if (key->len == 1)
-            append_address(key, p, location);
+        g_autofree char *address = key->len == 1 ? location_describe_address(p, location) : NULL;
+        if (address)
+            g_string_append(key, address);
         add_line(all, key, profile_string(p, function.filename), i + 1 < location->line_count);
     }
 }
@@ -173,6 +160,14 @@ void functions_free(functions *all)
     g_free(all->stack_values);
     g_free(all->frames);
     g_free(all);
+}
+
+const char *function_kernel_mark(const char *name, bool is_kernel)
+{
+    return is_kernel && !g_str_has_suffix(name, FRAME_KERNEL_SUFFIX) &&
+                   strcmp(name, "[kernel]") != 0
+               ? " [kernel]"
+               : "";
 }
 
 uint32_t functions_count(const functions *all)

@@ -35,6 +35,9 @@ functions *functions_new_among(const profile *p, const struct measure *m, const 
 void functions_free(functions *all);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(functions, functions_free)
 
+/* What follows a function's name in a table: " [kernel]", unless the name says so itself. */
+const char *function_kernel_mark(const char *name, bool is_kernel);
+
 uint32_t functions_count(const functions *all);
 const struct function *functions_get(const functions *all, uint32_t index);
 

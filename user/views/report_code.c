@@ -12,20 +12,19 @@ static char *function_title(const report *r, uint32_t index)
 {
     const struct function *function = functions_get(r->code, index);
 
-    return g_strconcat(function->name, function->is_kernel ? " [kernel]" : "",
+    return g_strconcat(function->name, function_kernel_mark(function->name, function->is_kernel),
                        function->is_inlined ? " [inlined]" : "", NULL);
 }
 
 /* A name, cut to `room`, and a share in whole points; but never 0 for something. */
 static char *name_with_points(const char *name, int room, double share)
 {
-    g_autoptr(GString) cell = g_string_new(NULL);
+    g_autofree char *printable = text_printable(name);
+    g_autofree char *cut = text_cut_middle(printable, MAX(room, 8));
 
-    text_append_cell(cell, name, MAX(room, 8));
     if (share > 0 && share < 0.0005)
-        return g_strdup_printf("%s <0.1", g_strchomp(cell->str));
-    return g_strdup_printf("%s %.*f", g_strchomp(cell->str), ABS(share) < 0.0095 ? 1 : 0,
-                           100 * share);
+        return g_strdup_printf("%s <0.1", cut);
+    return g_strdup_printf("%s %.*f", cut, ABS(share) < 0.0095 ? 1 : 0, 100 * share);
 }
 
 /* Lines break between parts, never inside one. */
@@ -88,7 +87,7 @@ static void write_ranking(const report *r, const struct page *page, bool by_tota
         {report_value_title(r), by_total ? 3 : 1},
         {"total", by_total ? 0 : 2, by_total ? INK_STRONG : INK_PLAIN},
         {report_value_title(r), by_total ? 1 : 3},
-        {"function", .is_text = true},
+        {"function", .is_text = true, .keeps_end = true},
     };
     g_autoptr(table) t = table_new(columns, G_N_ELEMENTS(columns));
     g_autoptr(GArray) ranked = functions_ranked(r->code, by_total);
@@ -142,14 +141,14 @@ struct detail_view {
     struct column columns[5];
 };
 
-static table *start_table(struct detail_view *view, const char *title, bool has_self)
+static table *start_table(struct detail_view *view, const char *title, bool is_of_lines)
 {
     const struct column columns[] = {
         {"of all", 0, INK_STRONG},
         {"of it", 2},
         {report_value_title(view->report), 1},
-        {has_self ? "self" : NULL, 3},
-        {title, .is_text = true},
+        {is_of_lines ? "self" : NULL, 3},
+        {title, .is_text = true, .keeps_end = !is_of_lines},
     };
 
     memcpy(view->columns, columns, sizeof columns);

@@ -153,8 +153,11 @@ static void write_row(const table *t, const struct page *page, const int *widths
     for (size_t i = 0; i < t->count; i++) {
         if (!widths[i])
             continue;
-        g_string_truncate(cell, 0);
-        text_append_cell(cell, t->cells->pdata[first + i], widths[i]);
+        const char *text = t->cells->pdata[first + i];
+        g_autofree char *cut =
+            first && t->columns[i].keeps_end ? text_cut_middle(text, widths[i]) : NULL;
+
+        text_append_cell(g_string_truncate(cell, 0), cut ? cut : text, widths[i]);
         int padding = widths[i] - text_width(g_strchomp(cell->str));
 
         spaces += t->columns[i].is_text ? 0 : padding;

@@ -29,7 +29,8 @@ struct column {
     const char *title; /* NULL leaves the column out, though it still takes its cells */
     int dispensable;   /* where room is short the highest goes first; 0 never does */
     enum ink ink;
-    bool is_text; /* set to the left, and cut to fit; figures are set to the right */
+    bool is_text;   /* set to the left, and cut to fit; figures are set to the right */
+    bool keeps_end; /* cut in the middle, as the names of functions differ most at their ends */
 };
 
 typedef struct table table;
