@@ -26,6 +26,12 @@ struct candidate {
     GArray *parts;
 };
 
+/* What is needed of a sample. */
+struct entry {
+    struct profile_sample sample;
+    int64_t value;
+};
+
 struct search {
     const profile *profile;
     functions *code;
@@ -74,9 +80,10 @@ static uint32_t innermost_site(const struct search *s, uint32_t labels)
     return (uint32_t)strtoul(last ? last + 1 : sites, NULL, 10);
 }
 
-static void add_sample(struct search *s, uint32_t number, int64_t value)
+static void add_sample(struct search *s, uint32_t number, const struct entry *entry)
 {
-    const struct profile_sample *sample = profile_sample(s->profile, number);
+    const struct profile_sample *sample = &entry->sample;
+    int64_t value = entry->value;
     uint64_t site = innermost_site(s, sample->labels);
     size_t count;
     const struct frame *frames = functions_frames(s->code, sample->stack, &count);
@@ -105,23 +112,34 @@ static uint32_t name_of(const profile *p, const op_tree *ops, uint32_t sample)
     return op_tree_node(ops, op_tree_node_of(ops, profile_sample(p, sample)->labels))->name;
 }
 
+/* Copies, as an op's samples lie far apart. `ends`, all 0, gets where each op's entries end. */
+static struct entry *sort_by_op(const profile *p, const struct measure *m, const op_tree *ops,
+                                uint32_t *ends)
+{
+    struct entry *entries = g_new0(struct entry, p->samples->len);
+
+    for (uint32_t i = 0; i < p->samples->len; i++)
+        ends[name_of(p, ops, i) + 1]++;
+    for (uint32_t name = 0; name < op_tree_name_count(ops); name++)
+        ends[name + 1] += ends[name];
+    for (uint32_t i = 0; i < p->samples->len; i++)
+        entries[ends[name_of(p, ops, i)]++] =
+            (struct entry){*profile_sample(p, i), measure_of(m, p, i)};
+    return entries;
+}
+
 /* Op by op, so that memory does not grow with ops times functions. */
 static void add_samples(struct search *s, const struct measure *m, const op_tree *ops)
 {
-    const profile *p = s->profile;
-    g_autofree uint32_t *first = g_new0(uint32_t, op_tree_name_count(ops)); /* samples, plus 1 */
-    g_autofree uint32_t *next = g_new(uint32_t, p->samples->len);
+    g_autofree uint32_t *ends = g_new0(uint32_t, (size_t)op_tree_name_count(ops) + 1);
+    g_autofree struct entry *entries = sort_by_op(s->profile, m, ops, ends);
 
-    for (uint32_t i = p->samples->len; i-- > 0;) {
-        uint32_t name = name_of(p, ops, i);
-        next[i] = first[name];
-        first[name] = i + 1;
-    }
-    for (uint32_t name = 0; name < op_tree_name_count(ops); name++) {
-        for (uint32_t at = first[name]; at; at = next[at - 1])
-            add_sample(s, at - 1, measure_of(m, p, at - 1));
-        for (struct candidate *c = s->candidates; first[name] && c < s->candidates + s->count;
-             c++) {
+    for (uint32_t name = 0, at = 0; name < op_tree_name_count(ops); name++) {
+        if (at == ends[name])
+            continue;
+        for (; at < ends[name]; at++)
+            add_sample(s, at, &entries[at]);
+        for (struct candidate *c = s->candidates; c < s->candidates + s->count; c++) {
             struct op_part part = {name, c->in_this_op};
             if (part.value)
                 g_array_append_val(c->parts, part);
