@@ -99,6 +99,18 @@ def test_fractions_are_kept_also_through_pprof(tmp_path, text, stacks, unit):
     assert folded("-", input=text) == folded(saved(tmp_path, as_pprof)) == stacks
 
 
+def test_nanoseconds_are_not_taken_for_samples(tmp_path):
+    times = [saved(tmp_path, converted(Builder().add(["f"], count).save(tmp_path / "p"),
+                                       "--format", "folded"), str(count)) for count in (100, 101)]
+    assert "REAL" not in opscope("diff", *times).stdout
+    assert opscope("report", times[0]).stdout.startswith("A total weight of 100,000,000\n")
+    few = saved(tmp_path, "f 9999\n")
+    assert Profile(converted(few)).types == [("samples", "count")]
+    for paths in (few, times[0]), (times[0], few):
+        assert Profile(converted(*paths)).types == [("weight", "count")]
+        assert folded(*paths) == {"f": 100_009_999}
+
+
 def test_whole_and_fractional_weights_merge(tmp_path):
     paths = [saved(tmp_path, f"a {weight}\n", weight) for weight in ("2", "0.5", "0.000001")]
     assert folded(*paths) == folded(*reversed(paths)) == {"a": "2.500001"}
@@ -114,6 +126,8 @@ def test_whole_and_fractional_weights_merge(tmp_path):
     ("main 1,234", "the comma in the weight 1,234"),
     ("main 9223372036854775808", "the weight 9223372036854775808 is too large"),
     ("main 1e999", "the weight 1e999 is too large"),
+    ("main\t1\u00a0234", "it has several numbers after a tab"),
+    ("main\t12\t0.3", "it has several numbers after a tab"),
     ("17", "it has a weight but no stack"),
     ("main \x1b[2J", "it ends in '\\x1b[2J'"),
 ])

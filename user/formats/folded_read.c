@@ -13,6 +13,8 @@
 
 #define BILLION 1000000000
 #define MOST_SHOWN 60
+/* Among counts of samples, some stack has fewer than this. No timer's period in ns is less. */
+#define LEAST_PERIOD 10000
 #define ROUNDING 0.005 /* how far a sum of rounded weights may be from their rounded sum */
 
 struct text {
@@ -230,6 +232,17 @@ static void unquote_cells(GString *line)
     g_string_truncate(line, strlen(line->str));
 }
 
+/* "step\t1 234" and "step\t12\t30" would make a frame of the first number. */
+static bool ends_in_number_cell(struct text stack)
+{
+    const char *tab = memrchr(stack.start, '\t', (size_t)(stack.end - stack.start));
+
+    for (const char *at = tab; at && at < stack.end; at = g_utf8_next_char(at))
+        if (!strchr(G_CSET_DIGITS ".,", *at) && !folded_is_blank(g_utf8_get_char(at)))
+            return false;
+    return tab != NULL;
+}
+
 static bool is_named_total(struct text stack)
 {
     static const char *const names[] = {"total", "totals", "grand total", "sum"};
@@ -259,6 +272,8 @@ static bool parse_line(reader *r, GError **error)
     /* A blank and a weight is how some programs write a sample without frames. */
     if (stack.end == r->line->str)
         return fail(error, "it has a weight but no stack; a line is like 'main;parse 12'");
+    if (ends_in_number_cell(trim(stack)))
+        return fail(error, "it has several numbers after a tab; keep one, with no blank in it");
     if (!parse_stack(r, stack, error))
         return false;
     if (r->stack->len == 0)
@@ -330,6 +345,15 @@ static void drop_total(reader *r)
                         r->total_line);
 }
 
+/* Nanoseconds or cycles, if taken for samples, would make any difference look certain. */
+static bool could_be_counts(const profile *p)
+{
+    for (guint i = 0; i < p->samples->len; i++)
+        if (*profile_values(p, i) > 0 && *profile_values(p, i) < LEAST_PERIOD)
+            return true;
+    return profile_total(p, 0) == 0;
+}
+
 /* Takes the coarsest unit that loses nothing, or else the finest in which the total fits. */
 static void choose_unit(reader *r)
 {
@@ -347,7 +371,8 @@ static void choose_unit(reader *r)
         *profile_values(r->p, i) =
             *profile_values(r->p, i) * (BILLION / step) + (billionths[i] + step / 2) / step;
     g_array_set_size(r->p->sample_types, 0);
-    profile_add_sample_type(r->p, unit ? TYPE_WEIGHT : "samples", units[unit]);
+    profile_add_sample_type(r->p, unit || !could_be_counts(r->p) ? TYPE_WEIGHT : "samples",
+                            units[unit]);
 }
 
 profile *folded_decode(GBytes *content, size_t limit, GError **error)

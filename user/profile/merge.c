@@ -59,6 +59,11 @@ static bool has_plain_weights(const profile *p)
            (strcmp(type_unit(p, 0), "count") == 0 || unit_divisor(type_unit(p, 0)) > 1);
 }
 
+static bool is_weight(const profile *p)
+{
+    return has_plain_weights(p) && strcmp(type_name(p, 0), TYPE_WEIGHT) == 0;
+}
+
 static bool is_same_type(const profile *a, int in_a, const profile *b, int in_b)
 {
     return in_b >= 0 && in_b < (int)b->sample_types->len &&
@@ -73,7 +78,7 @@ static GArray *common_columns(const profile *into, const profile *from)
     if (has_plain_weights(into) && has_plain_weights(from)) {
         int64_t own = unit_divisor(type_unit(into, 0)), other = unit_divisor(type_unit(from, 0));
         struct column scaled = {0, 0, MAX(own, other) / own, MAX(own, other) / other};
-        if (own != other)
+        if (own != other || is_weight(into) || is_weight(from))
             return g_array_append_val(columns, scaled);
     }
     for (int i = 0; i < (int)into->sample_types->len; i++) {
@@ -316,6 +321,9 @@ bool profile_merge(profile *into, const profile *from, const char *needed, GErro
         return false;
     merge_strings(&m);
     reshape(&m, columns);
+    if (is_weight(from))
+        into->default_sample_type = profile_sample_type(into, 0)->type =
+            profile_add_string(into, TYPE_WEIGHT);
     merge_mappings(&m);
     merge_functions(&m);
     merge_locations(&m);

@@ -41,6 +41,8 @@ static void write_total(const report *r, const struct page *page)
 
     if (report_is_of_wall(r))
         g_string_printf(line, "%s of wall time over all threads and %s of CPU time", total, cpu);
+    else if (strcmp(m->type, TYPE_WEIGHT) == 0)
+        g_string_printf(line, "A total weight of %s", total);
     else
         g_string_printf(line, "%s %s%s", total, strcmp(m->type, TYPE_SAMPLES) == 0 ? "" : "of ",
                         m->index == r->cpu.index ? "CPU time" : m->type);
