@@ -23,6 +23,12 @@ static void literals_become_question_marks(void **state)
         {"'-- a\nsecret /* b */' x", "? x"},
         {"SELECT \"t\".\"a\" FROM \"t\" WHERE b = \"secret\"",
          "SELECT \"t\".\"a\" FROM \"t\" WHERE b = ?"},
+        {"can't find '%secret'", "can?"},
+        {"# don't\nb = ' secret'", "# don?"},
+        {"/* /* */ it's */ b = 'secret'", "/* /* */ it?"},
+        {"a = q'[it's secret]'", "a = q?"},
+        {"# 5\" disk\nb = \"secret\"", "# ??"},
+        {"X'ff', _utf8'a', N'b' x", "X?, _utf8?, N? x"},
         {"GET /users/42/é1", "GET /users/?/é1"},
     };
 

@@ -39,6 +39,7 @@ static bool follows_word(const GString *out, const char *word)
            (end == size || !is_word(out->str[end - size - 1]));
 }
 
+/* A quote that runs into a word may well open a literal, not close one: then nothing is kept. */
 static const char *skip_quoted(const char *at, const char *end, bool has_escapes)
 {
     char quote = *at++;
@@ -50,7 +51,7 @@ static const char *skip_quoted(const char *at, const char *end, bool has_escapes
         if (*at == '\\' && quote_is_next && !has_escapes)
             return end;
         if (*at == quote && !quote_is_next)
-            return at + 1;
+            return at + 1 < end && is_word(at[1]) ? end : at + 1;
         if ((*at == '\\' || *at == quote) && at + 1 < end)
             at++;
     }
@@ -102,9 +103,22 @@ static const char *skip_number(const GString *out, const char *at, const char *e
     }
 }
 
+/* As in don't and q'[...]', but not in X'ff' or _utf8'text'. Where it ends cannot be known. */
+static bool is_apostrophe(const GString *out)
+{
+    size_t start = out->len;
+
+    while (start && is_word(out->str[start - 1]))
+        start--;
+    const char *word = out->str + start;
+    return *word && *word != '_' && (word[1] || !strchr("bnxBNX", *word));
+}
+
 /* The end of the literal that starts here, or NULL. */
 static const char *skip_literal(const GString *out, const char *at, const char *end)
 {
+    if (*at == '\'' && is_apostrophe(out))
+        return end;
     if (*at == '\'' || *at == '"')
         return skip_quoted(at, end, false);
     if (starts_with(at, end, "E'") || starts_with(at, end, "e'"))
