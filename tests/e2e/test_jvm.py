@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import tempfile
 from pathlib import Path
 
@@ -172,17 +173,40 @@ def test_the_map_is_asked_for_as_the_jvms_user_inside_its_namespaces(classes):
     ("-Xrs", False, None)])
 def test_a_jvm_that_must_not_be_signalled_is_not(classes, flag, remove_socket, problem):
     with busy_jvm(*command(OLDEST, classes, FRAMES, flag)) as target:
-        socket = Path(f"/tmp/.java_pid{target.pid}")
+        place = Path(f"/tmp/.java_pid{target.pid}")
         if flag == "-Xrs":
-            wait_until(socket.exists)
+            wait_until(place.exists)
         if remove_socket:
-            socket.unlink()
+            place.unlink()
         profile = record_until(lambda sample: sample.op == "outer", target)
         assert Path(f"/tmp/perf-{target.pid}.map").exists() == (problem is None)
         assert target.poll() is None
         target.kill()
         assert target.stdout.read() == ""
     assert [problem in w for w in profile.warnings if "asked" in w] == [True] * bool(problem)
+
+
+@pytest.mark.parametrize("flags", [[], ["-XX:+StartAttachListener"]], ids=["deaf", "listening"])
+def test_a_program_that_embeds_a_jvm_is_never_signalled(classes, tmp_path, flags):
+    jdk = Path(shutil.which("javac")).resolve().parents[1]
+    run("cc", WORKLOADS / "jvm/host.c", "-o", tmp_path / "host", f"-I{jdk}/include",
+        f"-I{jdk}/include/linux", f"-L{jdk}/lib/server", f"-Wl,-rpath,{jdk}/lib/server", "-ljvm")
+    with busy_jvm(tmp_path / "host", f"-Djava.class.path={classes}", FRAMES, *flags) as target:
+        profile = record_until(lambda sample: sample.op == "outer", target)
+        assert target.poll() is None
+        assert Path(f"/tmp/perf-{target.pid}.map").exists() == bool(flags)
+    assert ("StartAttachListener" in profile.stderr) == (not flags)
+
+
+def test_a_socket_that_another_process_listens_on_is_left_to_it(classes):
+    with busy_jvm(*command(OLDEST, classes, FRAMES)) as target, \
+            socket.socket(socket.AF_UNIX) as other:
+        place = Path(f"/tmp/.java_pid{target.pid}")
+        other.bind(str(place))
+        other.listen()
+        profile = record_until(lambda sample: sample.op == "outer", target)
+        assert not Path(f"/tmp/perf-{target.pid}.map").exists()
+    assert "another process listens" in profile.stderr
 
 
 def test_a_stopped_jvm_holds_up_nothing_for_long(classes):

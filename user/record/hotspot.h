@@ -14,6 +14,9 @@ struct hotspot_flags {
 /* The mapping of libjvm.so, or NULL. */
 const struct mapping *hotspot_find(const process *target);
 
+/* Whether a native program has started it by JNI, and not a launcher of the JDK's. */
+bool hotspot_is_embedded(const process *target);
+
 /* The flags are final only once the JVM has generated code. False if they cannot be read. */
 bool hotspot_read_flags(const process *target, const struct mapping *library,
                         struct hotspot_flags *flags);

@@ -16,7 +16,7 @@
 
 struct jvm_request {
     origin *jvm;
-    bool may_signal;
+    const char *why_no_signal;
     int64_t deadline;
     int process_fd;
     int tmp_fd;
@@ -59,7 +59,7 @@ static bool wait_for(const jvm_request *request, int fd, int64_t most)
            (ready[0].revents || (!ready[1].revents && fd < 0));
 }
 
-/* The socket must be this very process's: a JVM that was killed leaves its own behind. */
+/* The socket must be this very process's: containers that share /tmp can share a PID too. */
 static int connect_to_jvm(const jvm_request *request)
 {
     g_autofree char *name = g_strdup_printf(".java_pid%u", request->jvm->own_pid);
@@ -73,7 +73,7 @@ static int connect_to_jvm(const jvm_request *request)
     if (place < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
         return -1;
-    errno = ECONNREFUSED;
+    errno = EADDRINUSE;
     return peer.pid == (pid_t)request->jvm->pid ? g_steal_fd(&fd) : -1;
 }
 
@@ -103,8 +103,8 @@ static const char *wake_listener(const jvm_request *request, int *fd)
     g_autofree char *name = g_strdup_printf(".attach_pid%u", request->jvm->own_pid);
     struct stat status;
 
-    if (!request->may_signal)
-        return "it runs with -Xrs, and its attach socket is gone";
+    if (request->why_no_signal)
+        return request->why_no_signal;
     while (!is_ready_for_signal(request->jvm->pid))
         if (!wait_for(request, -1, 20 * MILLISECOND))
             return "it is stopped, or does not handle SIGQUIT";
@@ -145,6 +145,8 @@ static const char *ask(jvm_request *request)
     if (!map_is_its_own(request))
         return "its perf map's name in /tmp is taken by a file that is not its own";
     g_auto(owned_fd) fd = connect_to_jvm(request);
+    if (fd < 0 && errno == EADDRINUSE)
+        return "another process listens on its attach socket";
     if (fd < 0 && errno != ENOENT && errno != ECONNREFUSED)
         return "its attach socket is busy, or closed to its own user";
     if (fd < 0 && (problem = wake_listener(request, &fd)))
@@ -186,11 +188,11 @@ static void *run_thread(void *data)
     return NULL;
 }
 
-jvm_request *jvm_request_start(origin *jvm, bool may_signal)
+jvm_request *jvm_request_start(origin *jvm, const char *why_no_signal)
 {
     jvm_request *request = g_atomic_rc_box_new(jvm_request);
 
-    *request = (jvm_request){origin_ref(jvm), may_signal, kernel_now() + JVM_TIME_LIMIT,
+    *request = (jvm_request){origin_ref(jvm), why_no_signal, kernel_now() + JVM_TIME_LIMIT,
                              (int)syscall(SYS_pidfd_open, jvm->pid, 0)};
     g_thread_unref(g_thread_new("jvm-request", run_thread, g_atomic_rc_box_acquire(request)));
     return request;

@@ -12,10 +12,11 @@
 typedef struct jvm_request jvm_request;
 
 /*
- * A JVM that is not listening yet is woken with SIGQUIT, if `may_signal`. That would kill one that
- * runs with -Xrs, and make one with attaching disabled print its threads.
+ * A JVM that is not listening yet is woken with SIGQUIT, unless `why_no_signal` gives the problem
+ * to report instead. The signal would kill one that runs with -Xrs, and make one with attaching
+ * disabled print its threads.
  */
-jvm_request *jvm_request_start(origin *jvm, bool may_signal);
+jvm_request *jvm_request_start(origin *jvm, const char *why_no_signal);
 
 /* A request that has not ended goes on by itself. */
 void jvm_request_free(jvm_request *request);

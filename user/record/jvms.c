@@ -18,6 +18,7 @@
 struct jvm {
     origin *from; /* a process gets a new one when it execs */
     bool is_hotspot;
+    bool is_embedded;
     bool has_flags;
     struct hotspot_flags flags;
     GHashTable *blocks; /* of code that samples have hit */
@@ -73,6 +74,7 @@ static struct jvm *jvm_of(jvms *all, process *target)
     jvm = g_new(struct jvm, 1);
     *jvm = (struct jvm){origin_ref(from), library != NULL, .blocks = g_hash_table_new(NULL, NULL),
                         .found_at = kernel_now(), .blocks_since = kernel_now()};
+    jvm->is_embedded = hotspot_is_embedded(target);
     jvm->has_flags = library && hotspot_read_flags(target, library, &jvm->flags);
     g_hash_table_insert(all->by_origin, from, jvm);
     return jvm;
@@ -127,13 +129,22 @@ static const char *why_not_to_ask(const struct jvm *jvm)
                                        : NULL;
 }
 
+/* A program that embeds a JVM may have taken SIGQUIT back, and servers take it for "exit". */
+static const char *why_not_to_signal(const struct jvm *jvm)
+{
+    return jvm->flags.leaves_signals ? "it runs with -Xrs, and its attach socket is gone"
+           : jvm->is_embedded ? "it is inside a native program, which a signal might end; run it "
+                                "with -XX:+StartAttachListener"
+                              : NULL;
+}
+
 static void start_request(const jvms *all, struct jvm *jvm)
 {
     jvm->has_new_code = false;
     if (why_not_to_ask(jvm))
         jvm->problem = why_not_to_ask(jvm);
     else if (is_running(all, jvm))
-        jvm->request = jvm_request_start(jvm->from, !jvm->flags.leaves_signals);
+        jvm->request = jvm_request_start(jvm->from, why_not_to_signal(jvm));
 }
 
 /* True if none is under way any more. */
