@@ -66,6 +66,13 @@ def test_an_exception_that_is_landing_gives_no_wrong_caller(frames, whole):
 
 
 @both_modes
+def test_a_leaf_whose_rows_lead_to_a_zero_is_no_entry_point(mode):
+    profile = record("--unwind", mode, "--", workload("stack_false_rows.c"))
+    ends = profile.by(lambda s: s.incomplete, lambda s: s.user == ["f_pushes_zero"])
+    assert set(ends) == {"bad unwind data"}
+
+
+@both_modes
 def test_the_vdso_has_named_frames(mode):
     inside = [s for s in of_case(all_cases(mode), "vdso") if "[vdso]" in s.files]
     assert inside

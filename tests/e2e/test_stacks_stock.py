@@ -28,6 +28,14 @@ def test_stock_programs_have_whole_stacks_from_the_first_sample(name, mode, tmp_
     assert_whole(record("--unwind", mode, "--", *PROGRAMS[name](tmp_path)), 0.995)
 
 
+def test_a_shell_pipeline_lacks_only_the_stacks_of_exec_and_exit_and_says_so():
+    profile = record("-F", 5000, "--", "sh", "-c", "for i in $(seq 30); do ls / | sort | wc; done")
+    assert_whole(profile, 0.98)
+    ends = profile.by(lambda s: s.incomplete)
+    share = 100 * (ends["exec"] + ends["exiting"]) / profile.total()
+    assert f"({share:.1f}% are in exec or exit, with no user stack)" in profile.stderr
+
+
 @both_modes
 def test_node_is_unwound_through_builtins_and_generated_code(mode):
     profile = record("--unwind", mode, "--", *stock.node(0.6))

@@ -115,7 +115,7 @@ static void check_chain_end(struct user_stack *stack, const struct stack_source 
 
 /*
  * A return address of 0 marks the first frame of a stack, but hardly in a leaf with no frame: that
- * is switching stacks, as swapcontext does, without its unwind data saying so.
+ * has moved the stack pointer without its unwind data saying so, as swapcontext does.
  */
 static void check_lone_leaf(struct user_stack *stack, const struct stack_source *from)
 {

@@ -99,15 +99,44 @@ bool summary_append_ops(GString *out, const profile *p, int width)
     return true;
 }
 
-static bool is_whole(const profile *p, uint32_t stack)
+/* The frame that says why a stack is incomplete; "" if it has no frames, NULL if it is whole. */
+static const char *incomplete_mark(const profile *p, uint32_t stack)
 {
     size_t count;
     const uint32_t *locations = profile_stack(p, stack, &count);
 
     while (count && location_is_op(p, locations[count - 1]))
         count--;
-    return count && !g_str_has_prefix(profile_location_name(p, locations[count - 1]),
-                                      FRAME_INCOMPLETE_PREFIX);
+    if (count == 0)
+        return "";
+    const char *root = profile_location_name(p, locations[count - 1]);
+    return g_str_has_prefix(root, FRAME_INCOMPLETE_PREFIX) ? root : NULL;
+}
+
+static void append_whole_share(GString *out, const profile *p)
+{
+    int64_t total = 0;
+    int64_t whole = 0;
+    int64_t in_passage = 0;
+
+    for (guint i = 0; i < p->samples->len; i++) {
+        const char *mark = incomplete_mark(p, profile_sample(p, i)->stack);
+        int64_t count = profile_values(p, i)[0];
+
+        total += count;
+        if (!mark)
+            whole += count;
+        else if (g_str_has_suffix(mark, " exec]") || g_str_has_suffix(mark, " exiting]"))
+            in_passage += count;
+    }
+    if (total == 0)
+        return;
+    /* Rounded down: 100% must mean all. */
+    int64_t permille = whole * 1000 / total;
+    g_string_append_printf(out, "; %.1f%% of stacks whole", (double)permille / 10);
+    if (in_passage > total / 100)
+        g_string_append_printf(out, " (%.1f%% are in exec or exit, with no user stack)",
+                               100.0 * (double)in_passage / (double)total);
 }
 
 void summary_append_quality(GString *out, const profile *p)
@@ -117,24 +146,14 @@ void summary_append_quality(GString *out, const profile *p)
     g_autofree char *duration = text_duration((double)p->duration_nanos);
     g_autoptr(GPtrArray) warnings = profile_warnings(p);
     int64_t tick_time = profile_fact(p, FACT_RATE, "ns");
-    int64_t total = 0;
-    int64_t whole = 0;
 
-    for (guint i = 0; i < p->samples->len; i++) {
-        total += profile_values(p, i)[0];
-        whole += is_whole(p, profile_sample(p, i)->stack) ? profile_values(p, i)[0] : 0;
-    }
     g_string_append_printf(out, "%s sample%s taken in %s, %s lost", taken,
                            strcmp(taken, "1") ? "s" : "", duration, lost);
     if (tick_time > 0)
         g_string_append_printf(out, "; %.0f Hz achieved",
                                (double)profile_fact(p, FACT_RATE, "ticks") * SECOND /
                                    (double)tick_time);
-    /* Rounded down: 100% must mean all. */
-    if (total) {
-        int64_t permille = whole * 1000 / total;
-        g_string_append_printf(out, "; %.1f%% of stacks whole", (double)permille / 10);
-    }
+    append_whole_share(out, p);
     g_string_append_c(out, '\n');
     for (guint i = 0; i < warnings->len; i++) {
         g_autofree char *text = text_printable(g_ptr_array_index(warnings, i));
