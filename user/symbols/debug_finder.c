@@ -47,6 +47,12 @@ debug_folders *debug_finder_folders(debug_finder *finder)
     return finder->named;
 }
 
+void debug_finder_hurry(debug_finder *finder)
+{
+    if (finder->servers)
+        downloader_cancel(finder->servers);
+}
+
 void debug_finder_renew(debug_finder *finder)
 {
     if (finder->servers)

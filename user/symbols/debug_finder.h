@@ -27,5 +27,8 @@ sections *debug_finder_find_shared(debug_finder *finder, const sections *debug, 
 /* The folders that the options named. Borrowed. */
 debug_folders *debug_finder_folders(debug_finder *finder);
 
+/* From any thread: ends downloading for good. */
+void debug_finder_hurry(debug_finder *finder);
+
 /* Call after each profile. */
 void debug_finder_renew(debug_finder *finder);

@@ -7,7 +7,6 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #define REST_AFTER_FAILURE (600 * SECOND)
@@ -27,6 +26,7 @@ struct downloader {
     int64_t time_limit;
     int64_t time_left;
     int64_t resting_until;
+    int is_cancelled;
     GError *failure; /* the reason for the rest */
 
     const char *name; /* of the file on its way */
@@ -63,13 +63,14 @@ void downloader_free(downloader *from)
     g_free(from);
 }
 
-/* Commands that record keep these signals blocked, so that the profile still gets written. */
-static bool user_wants_to_stop(void)
+void downloader_cancel(downloader *from)
 {
-    sigset_t pending;
+    g_atomic_int_set(&from->is_cancelled, true);
+}
 
-    return sigpending(&pending) == 0 &&
-           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
+static bool user_wants_to_stop(const downloader *from)
+{
+    return g_atomic_int_get(&from->is_cancelled);
 }
 
 static int report_progress(debuginfod_client *client, long done, long total)
@@ -88,7 +89,7 @@ static int report_progress(debuginfod_client *client, long done, long total)
                             from->name, share, (double)MAX(left, 0) / SECOND);
         from->progress(line);
     }
-    return left <= 0 || user_wants_to_stop();
+    return left <= 0 || user_wants_to_stop(from);
 }
 
 static bool load_library(downloader *from, GError **error)
@@ -120,7 +121,7 @@ static void explain(const downloader *from, int code, GError **error)
     else
         g_set_error(error, OPSCOPE_ERROR, ERROR_FAILED,
                     "debuginfod failed, so some files have no debug symbols: %s",
-                    user_wants_to_stop() ? "it was interrupted" : g_strerror(code));
+                    user_wants_to_stop(from) ? "it was interrupted" : g_strerror(code));
 }
 
 /* A descriptor, or -1. */
@@ -136,7 +137,7 @@ static int ask(downloader *from, const char *build_id, char **path, GError **err
             : from->library.find_debuginfo(from->client, (const unsigned char *)build_id, 0, path);
     from->time_left = from->deadline - clock_now(CLOCK_MONOTONIC);
     /* A transfer that we broke off comes back as a file that was not found. */
-    if (result < 0 && (result != -ENOENT || from->time_left <= 0 || user_wants_to_stop()))
+    if (result < 0 && (result != -ENOENT || from->time_left <= 0 || user_wants_to_stop(from)))
         explain(from, -result, error);
     return MAX(result, -1);
 }

@@ -14,5 +14,8 @@ void downloader_free(downloader *from);
 sections *downloader_fetch(downloader *from, const char *build_id, const char *name,
                            GError **error);
 
+/* From any thread: breaks off this download and all later ones. */
+void downloader_cancel(downloader *from);
+
 /* Starts the time limit anew. Servers that failed are left alone for ten minutes all the same. */
 void downloader_renew(downloader *from);

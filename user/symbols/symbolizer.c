@@ -294,6 +294,11 @@ static gboolean was_not_used(void *file, void *data, void *unused)
     return !was_used;
 }
 
+void symbolizer_hurry(symbolizer *names)
+{
+    debug_finder_hurry(names->sources.finder);
+}
+
 void symbolizer_trim(symbolizer *names)
 {
     g_hash_table_foreach_remove(names->files, was_not_used, NULL);

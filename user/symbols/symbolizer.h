@@ -53,5 +53,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(symbolizer, symbolizer_free)
 void symbolizer_resolve(symbolizer *names, profile *p, const struct image *image,
                         const uint64_t *offsets, uint32_t *locations, size_t count);
 
+/* From any thread, when the user will not wait: ends downloading for good. */
+void symbolizer_hurry(symbolizer *names);
+
 /* Call after each profile: lets go of the files that it did not need. */
 void symbolizer_trim(symbolizer *names);
