@@ -133,6 +133,16 @@ def test_a_symbol_with_no_size_is_not_stretched_over_what_strip_has_hidden(tmp_p
     assert leaf.startswith("bare.so+0x") if is_stripped else leaf == "hidden"
 
 
+def test_a_symbol_with_no_size_keeps_the_code_that_its_branches_reach(tmp_path):
+    (tmp_path / "bare.s").write_text("""
+        .globl plugin; plugin: test %rdi, %rdi; jnz 1f; ret
+        1: dec %rdi; jnz 1b; ret
+        .section .note.GNU-stack, "", @progbits\n""")
+    run("gcc", "-shared", "-s", tmp_path / "bare.s", "-o", tmp_path / "bare.so")
+    profile = record("--", workload("named_library.c"), tmp_path / "bare.so", input="\n")
+    assert profile.by(lambda s: s.frames[-1]).most_common(1)[0][0] == "plugin"
+
+
 def test_the_vdso_has_names():
     profile = record("--", workload("named_calls.c"), "clock")
     assert_mostly(profile, "main", "clock_gettime", "__vdso_clock_gettime")

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "symbols/x86_64.h"
+#include "unwind/instruction.h"
 
 #include <lzma.h>
 #include <sys/mman.h>
@@ -10,6 +11,8 @@
 #define MAX_MINI_PACKED (16 << 20)
 #define MAX_MINI_UNPACKED (128 << 20)
 #define MAX_XZ_MEMORY (80 << 20) /* enough for xz -9 */
+
+#define MAX_MEASURED 1024 /* bytes of a function that has no size */
 
 #define GO_1_18_MAGIC 0xfffffff0
 #define GO_1_20_MAGIC 0xfffffff1
@@ -157,6 +160,26 @@ void elf_symbols_follow_jumps(symtab *table, const elf_file *file)
     }
     for (guint i = 0; i < starts->len; i++)
         symtab_add(table, symtab_find(targets, g_array_index(starts, uint64_t, i)));
+}
+
+uint64_t elf_symbols_measure(const elf_file *file, uint64_t start)
+{
+    uint8_t bytes[MAX_MEASURED];
+    struct reader code = {bytes, sizeof bytes};
+    struct instruction next;
+    size_t end = 0;
+    size_t furthest_branch = 0;
+
+    while (code.size && !elf_file_read(file, start, bytes, code.size))
+        code.size /= 2;
+    while (instruction_decode(&code, &next)) {
+        end = code.at;
+        if (next.effect == EFFECT_BRANCH && end + (size_t)next.value < code.size)
+            furthest_branch = MAX(furthest_branch, end + (size_t)next.value);
+        if (instruction_ends_path(&next) && end > furthest_branch)
+            break;
+    }
+    return end;
 }
 
 static bool unpack(const char *packed, size_t size, int fd)

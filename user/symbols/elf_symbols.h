@@ -20,3 +20,6 @@ void elf_symbols_follow_jumps(symtab *table, const elf_file *file);
 
 /* The file inside .gnu_debugdata (MiniDebugInfo). NULL, with no error, if there is none. */
 sections *elf_symbols_unpack_mini(const sections *parts, GError **error);
+
+/* The bytes from a function's start to the first return or jump that no branch before it passes. */
+uint64_t elf_symbols_measure(const elf_file *file, uint64_t start);

@@ -159,7 +159,12 @@ static void name_function(file_symbols *known, uint64_t vaddr, struct place *whe
         /* A symbol with no size runs to the next function, which a stripped file may not show. */
         bool is_bounded = find_start(known, vaddr, &where->function_start) ||
                           known->summary.level > SYMBOLS_EXPORTED;
-        is_named = is_named && is_bounded && !*name && symbol->start >= where->function_start;
+        is_named = is_named && !*name && symbol->start >= where->function_start;
+        if (is_named && !is_bounded) {
+            uint64_t end = symbol->start + elf_symbols_measure(known->file, symbol->start);
+            is_named = vaddr < end;
+            where->function_start = is_named ? symbol->start : end;
+        }
     }
     if (is_named)
         *name = g_string_chunk_insert_const(known->strings, symbol->name);

@@ -16,8 +16,8 @@ enum effect {
     EFFECT_LEAVE,
     EFFECT_CALL,
     EFFECT_RETURN,
-    EFFECT_BRANCH, /* perhaps to `value` bytes past its end */
-    EFFECT_JUMP,
+    EFFECT_BRANCH,      /* perhaps to `value` bytes past its end */
+    EFFECT_JUMP,        /* none goes on to the next instruction, from here down */
     EFFECT_JUMP_GLOBAL, /* through a pointer at a fixed place, as in a PLT */
     EFFECT_JUMP_INDIRECT,
     EFFECT_TRAP,
@@ -28,6 +28,12 @@ struct instruction {
     int64_t value;
     bool spoils_sp, spoils_fp; /* for EFFECT_OTHER */
 };
+
+/* Whether the instruction after it is reached only from elsewhere. */
+static inline bool instruction_ends_path(const struct instruction *decoded)
+{
+    return decoded->effect == EFFECT_RETURN || decoded->effect >= EFFECT_JUMP;
+}
 
 /* Reads one instruction. False if it is cut short or not known. */
 bool instruction_decode(struct reader *code, struct instruction *decoded);
