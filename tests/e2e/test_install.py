@@ -164,8 +164,10 @@ def test_the_package_depends_on_what_it_loads_and_would_install(package, deb):
     provided = run("dpkg-query", "-L", *depends, check=False).stdout
     needed = re.findall(r"library: \[(.*)\]", run("readelf", "-d", deb.program).stdout)
     assert needed and all(f"/{name}\n" in provided for name in needed) and "libcurl4" in depends
-    assert "Inst opscope" in run("apt-get", "--simulate", "--no-install-recommends", "install",
-                                 "--reinstall", package, env=CLEAN).stdout
+    no_lists = ["-o", "Dir::Etc::SourceList=/dev/null", "-o", "Dir::Etc::SourceParts=/dev/null",
+                "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache="]
+    assert "Inst opscope" in run("apt-get", *no_lists, "--simulate", "--no-install-recommends",
+                                 "install", "--reinstall", package, env=CLEAN).stdout
 
 
 def test_the_package_holds_only_roots_files_with_their_checksums(package, deb):
@@ -175,6 +177,10 @@ def test_the_package_holds_only_roots_files_with_their_checksums(package, deb):
         assert mode in ("drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--", "lrwxrwxrwx")
     run("md5sum", "--check", "DEBIAN/md5sums", cwd=deb.prefix.parent)
     assert all(path.exists() for path in deb.prefix.rglob("*")), "a link dangles"
+    manual = deb.prefix / "share/doc/opscope"
+    for page in manual.rglob("*.md"):
+        for picture in re.findall(r"!\[.*?\]\((.*?)\)", page.read_text()):
+            assert (page.parent / picture).exists()
     assert (deb.prefix / "share/java/opscope.jar").exists() == (BUILD / "opscope.jar").exists()
 
 

@@ -1,5 +1,6 @@
 """Timelines: read with Google's protobuf library, and in Perfetto's own trace processor."""
 import collections
+import concurrent.futures
 import csv
 import dataclasses
 import io
@@ -15,6 +16,7 @@ from profiles import Profile
 
 import perfetto_pb2
 
+TRACE_PROCESSOR = os.environ.get("TRACE_PROCESSOR")
 ODD_NAME = 'a;"b"<é>'
 BEGIN, END, COUNTER = 1, 2, 4
 Slice = collections.namedtuple("Slice", "name depth start end")
@@ -98,19 +100,48 @@ def either(request):
     return request.getfixturevalue(request.param)
 
 
-def ask(path, **questions):
+def ask(path, questions):
     """The rows for each (columns, rest of the query), from one start of the trace processor."""
-    program = os.environ.get("TRACE_PROCESSOR")
-    if not program:
-        pytest.skip("TRACE_PROCESSOR is not set, so nothing was loaded in Perfetto itself")
     parts = [f"(select hex(json_group_array(json_array({columns}))) from {source}) as {name}"
              for name, (columns, source) in questions.items()]
     answer, = csv.DictReader(io.StringIO(
-        run(program, "-Q", "select " + ", ".join(parts), path).stdout.strip()))
+        run(TRACE_PROCESSOR, "-Q", "select " + ", ".join(parts), path).stdout.strip()))
     return {name: json.loads(bytes.fromhex(rows)) for name, rows in answer.items()}
 
 
 ERRORS = "name, value", "stats where severity in ('error', 'data_loss') and value > 0"
+OF_A_TIMELINE = dict(
+    errors=ERRORS,
+    samples=("ts, tid, f.name", """perf_sample join thread using (utid)
+             join stack_profile_callsite c on c.id = callsite_id
+             join stack_profile_frame f on f.id = frame_id"""),
+    slices=("tid, category, s.name, depth, ts, ts + dur", """slice s
+            join thread_track t on t.id = track_id join thread using (utid)"""),
+    counts=("ts, value", """counter join counter_track t on t.id = track_id
+            where name = 'running threads'"""),
+    threads=("t.name, p.name", "thread t join process p using (upid) where tid > 0"),
+    files=("name, build_id", "stack_profile_mapping"),
+    waits=("f.name", """slice s join __intrinsic_track_event_callstacks k on s.id = k.slice_id
+           join stack_profile_callsite c on c.id = callsite_id
+           join stack_profile_frame f on f.id = frame_id where s.name = 'sleeping'"""))
+OF_A_PPROF = dict(
+    errors=ERRORS,
+    sites=("c.id, parent_id, coalesce(f.name, '')",
+           "stack_profile_callsite c join stack_profile_frame f on f.id = frame_id"),
+    samples=("callsite_id, value", """__intrinsic_aggregate_sample
+             join __intrinsic_aggregate_profile p on p.id = aggregate_profile_id
+             where sample_type_type = 'cpu'"""))
+
+
+@pytest.fixture(scope="module")
+def answers(plain, wall):
+    """By file. The trace processor is slow to start, so all are asked for side by side."""
+    if not TRACE_PROCESSOR:
+        pytest.skip("TRACE_PROCESSOR is not set, so nothing was loaded in Perfetto itself")
+    questions = {plain.folder / "out.pftrace": OF_A_TIMELINE,
+                 wall.folder / "out.pftrace": OF_A_TIMELINE, plain.folder / "out.pb.gz": OF_A_PPROF}
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        return dict(zip(questions, pool.map(ask, questions, questions.values())))
 
 
 def test_a_trace_starts_as_perfetto_needs(plain):
@@ -195,21 +226,8 @@ def test_a_timeline_is_not_taken_for_a_damaged_profile(plain):
     assert result.returncode == 1 and "only Perfetto opens" in result.stderr
 
 
-def test_perfetto_imports_the_timeline_whole_and_with_no_errors(either):
-    found = ask(
-        either.folder / "out.pftrace", errors=ERRORS,
-        samples=("ts, tid, f.name", """perf_sample join thread using (utid)
-                 join stack_profile_callsite c on c.id = callsite_id
-                 join stack_profile_frame f on f.id = frame_id"""),
-        slices=("tid, category, s.name, depth, ts, ts + dur", """slice s
-                join thread_track t on t.id = track_id join thread using (utid)"""),
-        counts=("ts, value", """counter join counter_track t on t.id = track_id
-                where name = 'running threads'"""),
-        threads=("t.name, p.name", "thread t join process p using (upid) where tid > 0"),
-        files=("name, build_id", "stack_profile_mapping"),
-        waits=("f.name", """slice s join __intrinsic_track_event_callstacks k on s.id = k.slice_id
-               join stack_profile_callsite c on c.id = callsite_id
-               join stack_profile_frame f on f.id = frame_id where s.name = 'sleeping'"""))
+def test_perfetto_imports_the_timeline_whole_and_with_no_errors(either, answers):
+    found = answers[either.folder / "out.pftrace"]
     trace = either.trace
     assert found["errors"] == []
     assert sorted(found["samples"]) == \
@@ -224,14 +242,8 @@ def test_perfetto_imports_the_timeline_whole_and_with_no_errors(either):
     assert len(found["waits"]) == sum(row[2] == "sleeping" for row in found["slices"])
 
 
-def test_perfetto_opens_the_pprof_and_shows_the_ops(plain):
-    found = ask(
-        plain.folder / "out.pb.gz", errors=ERRORS,
-        sites=("c.id, parent_id, coalesce(f.name, '')",
-               "stack_profile_callsite c join stack_profile_frame f on f.id = frame_id"),
-        samples=("callsite_id, value", """__intrinsic_aggregate_sample
-                 join __intrinsic_aggregate_profile p on p.id = aggregate_profile_id
-                 where sample_type_type = 'cpu'"""))
+def test_perfetto_opens_the_pprof_and_shows_the_ops(plain, answers):
+    found = answers[plain.folder / "out.pb.gz"]
     sites = {site: (parent, name) for site, parent, name in found["sites"]}
     shown = collections.Counter()
     for site, value in found["samples"]:
