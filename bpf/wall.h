@@ -96,7 +96,8 @@ static __always_inline __u64 announce_wait(void *context, struct counters *count
     if (!is_busy)
         count->busy_until = (count->busy_until > now ? count->busy_until : now) + ANNOUNCEMENT_COST;
     scratch->sample.header.kind = RECORD_WAIT_SITE;
-    if (!send_sample(scratch, context))
+    /* Overload leaves one kernel frame, which here would be this program's own. */
+    if (!send_sample(scratch, scratch->sample.end == END_OVERLOAD ? NULL : context))
         return 0;
     *last = (struct announcement){signature, now};
     return signature;
