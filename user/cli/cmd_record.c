@@ -6,8 +6,9 @@
 #include "cli/sampling.h"
 #include "cli/session.h"
 #include "cli/symbol_options.h"
+#include "formats/destination.h"
 
-#include <string.h>
+#include <unistd.h>
 
 #define PUSH_INTERVAL (10 * SECOND)
 #define SHORTEST_INTERVAL (100 * MILLISECOND)
@@ -65,7 +66,7 @@ static bool launch_command(struct session *s, struct launch_options *command, co
 {
     for (guint i = 0; i < outputs->len; i++)
         command->stdout_to_stderr |=
-            strcmp(g_array_index(outputs, struct output, i).path, "-") == 0;
+            destination_descriptor(g_array_index(outputs, struct output, i).path) == STDOUT_FILENO;
     s->child = launch_prepare(command, error);
     if (!s->child)
         return false;

@@ -17,12 +17,13 @@ static bool check(const struct output *output, bool rotates, GError **error)
             error,
             "with --interval or --push, every file would be %s; put the time in its name, as in %s",
             output->path, DEFAULT_PATTERN);
-    if (rotates && strcmp(output->path, "-") == 0 && output->format != OUTPUT_FOLDED)
+    if (rotates && destination_descriptor(output->path) == STDOUT_FILENO &&
+        output->format != OUTPUT_FOLDED)
         return fail_usage(error,
                           "with --interval or --push, the profiles would run together on standard "
                           "output; name files, as in %s, or add --format folded",
                           DEFAULT_PATTERN);
-    if (strcmp(output->path, "-") == 0 && !is_text && isatty(STDOUT_FILENO))
+    if (destination_descriptor(output->path) == STDOUT_FILENO && !is_text && isatty(STDOUT_FILENO))
         return fail(error, "standard output is a terminal; redirect it, or name a file");
     if (!output->is_pattern)
         return destination_check(output->path, error);
@@ -33,7 +34,7 @@ static bool check(const struct output *output, bool rotates, GError **error)
 
 static bool is_stream(const char *path)
 {
-    return strcmp(path, "-") == 0 ||
+    return destination_descriptor(path) >= 0 ||
            (g_file_test(path, G_FILE_TEST_EXISTS) &&
             !g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR));
 }

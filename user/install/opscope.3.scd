@@ -55,8 +55,8 @@ same with no profiler around.
 	Closes what the token's enter opened, and all that is still open inside it.
 
 *opscope_switch*()
-	Replaces the innermost op, as an interpreter's loop would. With none open,
-	it sets one until the next switch.
+	Replaces the innermost op or label, as an interpreter's loop would. With
+	none open, it sets one until the next switch.
 
 *opscope_count*()
 	Adds _n_ calls, rows or bytes to an op's exact count.
@@ -83,7 +83,8 @@ callers through a foreign-function interface.
 *OPSCOPE_KEEP*(_variable_)
 	Compilers move work that touches no memory across an op's edges. Naming an
 	input after the enter, or a result before the leave, keeps the work on it
-	inside the op, at no cost.
+	inside the op, at no cost. It takes a scalar or a vector; a result may be
+	const.
 
 *OPSCOPE_DISABLE*
 	Define it to compile all of this to nothing; no library is needed then. It
