@@ -12,13 +12,12 @@
 
 static _Atomic int64_t skipped_seconds;
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-int clock_gettime(clockid_t clock, struct timespec *time)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    int result = (int)syscall(SYS_clock_gettime, clock, time);
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
 
-    if (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_RAW)
-        time->tv_sec += skipped_seconds;
+    if (clock_id == CLOCK_MONOTONIC || clock_id == CLOCK_MONOTONIC_RAW)
+        tp->tv_sec += skipped_seconds;
     return result;
 }
 

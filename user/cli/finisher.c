@@ -193,6 +193,11 @@ void finisher_add(finisher *work, tally *sum, timeline *moments, bool saw_librar
     g_thread_pool_push(work->thread, g_memdup2(&stretch, sizeof stretch), NULL);
 }
 
+void finisher_hurry(finisher *work)
+{
+    symbolizer_hurry(work->names);
+}
+
 bool finisher_wait(finisher *work, GError **error)
 {
     g_thread_pool_free(g_steal_pointer(&work->thread), FALSE, TRUE);

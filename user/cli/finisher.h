@@ -30,5 +30,8 @@ int finisher_backlog(finisher *work);
 /* Takes over the tally, and the timeline, which may be NULL. */
 void finisher_add(finisher *work, tally *sum, timeline *moments, bool saw_library);
 
+/* Has it do without the debug files that it would have to download. */
+void finisher_hurry(finisher *work);
+
 /* Waits until all is done. False if anything could not be written. */
 bool finisher_wait(finisher *work, GError **error);

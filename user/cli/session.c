@@ -120,6 +120,7 @@ static void await_finisher(const struct session *s)
     while (finisher_backlog(s->finisher) > 0) {
         if (poll(&signals, 1, 2) <= 0 || !take_signal(s))
             continue;
+        finisher_hurry(s->finisher);
         if (!warned_at) {
             cli_note("still writing the profile; to give it up, wait a second and interrupt again");
             warned_at = kernel_now();
