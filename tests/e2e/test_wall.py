@@ -81,7 +81,9 @@ def test_a_thread_that_sleeps_throughout_counts_in_full_with_its_op_and_stack():
 
 def test_two_thousand_threads_all_count_in_full():
     with running(workload("waits.c"), "sleepers", 2000) as target:
-        profile = record("--wall", "-p", target.pid, "-d", "500ms")
+        # At the target's priority: starved at its start, the loader would cut stacks short.
+        profile = record("--wall", "-p", target.pid, "-d", "500ms",
+                         preexec_fn=lambda: os.nice(-20))
     threads = profile.by("tid", value="wall")
     assert len(threads) == 2001 and set(threads.values()) == {profile.raw.duration_nanos}
     assert profile.by("op", value="wall")["asleep"] == 2000 * profile.raw.duration_nanos
@@ -109,6 +111,9 @@ def test_a_loader_that_falls_behind_says_so_and_still_accounts_for_all_time():
         profile = finish(loader, interrupt=True)
     assert "scheduler events were lost" in " ".join(profile.warnings)
     assert set(profile.by("tid", value="wall").values()) == {profile.raw.duration_nanos}
+    cut_short = [s for s in profile.samples if s.incomplete == "overload"
+                 and s.labels["state"] == "sleeping"]
+    assert cut_short and not any(sample.kernel for sample in cut_short)
 
 
 def test_threads_too_brief_to_be_sampled_do_not_give_their_work_to_the_op_they_wait_in():

@@ -35,6 +35,7 @@ struct thread {
 
     uint16_t cpu;
     int64_t runtime_at_switch; /* 0 if this run's start was not seen, or lies in an earlier tally */
+    int64_t runtime_at_wait;   /* negative if this wait's start was not seen */
     int64_t last_queued;       /* how long it was runnable before this run */
     int64_t ran;               /* not yet shared out */
     int64_t displaced;         /* likewise: it had a CPU, but the kernel did not charge it */
@@ -112,7 +113,8 @@ static struct thread *thread_of(wall *clock, uint64_t id)
 
     if (!thread) {
         thread = g_new(struct thread, 1);
-        *thread = (struct thread){.id = id, .state = THREAD_GONE, .site = NO_SITE};
+        *thread =
+            (struct thread){.id = id, .state = THREAD_GONE, .site = NO_SITE, .runtime_at_wait = -1};
         g_hash_table_add(clock->threads, thread);
     }
     return thread;
@@ -230,6 +232,7 @@ static void retire(wall *clock, struct thread *thread, int64_t time)
     settle(clock, thread);
     thread->site = NO_SITE;
     thread->pid = thread->tid = 0;
+    thread->runtime_at_wait = -1;
 }
 
 bool wall_knows(const wall *clock, uint64_t thread)
@@ -330,6 +333,11 @@ static void switch_out(wall *clock, const struct switch_record *record)
         thread->pid = at->pid;
         thread->tid = at->tid;
     }
+    /* If the switch to it was missed, the kernel's figure says when that was. */
+    if (thread->state != THREAD_RUNNING && thread->runtime_at_wait >= 0)
+        change(clock, thread, THREAD_RUNNING,
+               time - MAX((int64_t)record->out_runtime - thread->runtime_at_wait, 0));
+    thread->runtime_at_wait = (int64_t)record->out_runtime;
     int64_t lasted = change(clock, thread, (enum thread_state)record->out_state, time);
     if (is_whole_run)
         agree_with_kernel(clock, thread, lasted, (int64_t)record->out_runtime);
@@ -363,6 +371,7 @@ void wall_take_wake(wall *clock, const struct wake_record *record)
     if (record->is_new) {
         const struct wait_site *at = g_hash_table_lookup(clock->wait_sites, &record->signature);
         retire(clock, thread, time);
+        thread->runtime_at_wait = 0;
         if (at) {
             thread->site = at->site;
             thread->pid = at->pid;
