@@ -65,10 +65,14 @@ def test_each_threads_time_agrees_with_the_kernels(mode):
             assert sample.kernel[-1] == "do_nanosleep" and not sample.incomplete
 
 
+def all_sleep(target):
+    return all(") S " in (task / "stat").read_text()
+               for task in Path(f"/proc/{target.pid}/task").iterdir())
+
+
 def test_a_thread_that_sleeps_throughout_counts_in_full_with_its_op_and_stack():
     with running(workload("waits.c"), "sleepers") as target:
-        wait_until(lambda: all(") S " in (task / "stat").read_text()
-                               for task in Path(f"/proc/{target.pid}/task").iterdir()))
+        wait_until(lambda: all_sleep(target))
         profile = record("--wall", "--op-frames=site", "-p", target.pid, "-d", "200ms")
     main, sleeper = sorted(profile.samples, key=lambda sample: sample.op is not None)
     for sample in main, sleeper:
@@ -79,15 +83,17 @@ def test_a_thread_that_sleeps_throughout_counts_in_full_with_its_op_and_stack():
     assert re.search(r"wall time  op\n.* ms  asleep\n", profile.stderr)
 
 
-def test_two_thousand_threads_all_count_in_full():
-    with running(workload("waits.c"), "sleepers", 2000) as target:
-        # At the target's priority: starved at its start, the loader would cut stacks short.
-        profile = record("--wall", "-p", target.pid, "-d", "500ms",
-                         preexec_fn=lambda: os.nice(-20))
+@pytest.mark.parametrize("nap, ends", [(100, {None}), (0.2, {None, "overload"})])
+def test_two_thousand_threads_all_count_in_full(nap, ends):
+    """If all wake before BPF has their unwind rows, the copies of their stacks crowd the ring."""
+    with running(workload("waits.c"), "sleepers", 2000, nap) as target:
+        wait_until(lambda: nap < 1 or all_sleep(target))
+        profile = record("--wall", "-p", target.pid, "-d", "500ms")
     threads = profile.by("tid", value="wall")
     assert len(threads) == 2001 and set(threads.values()) == {profile.raw.duration_nanos}
     assert profile.by("op", value="wall")["asleep"] == 2000 * profile.raw.duration_nanos
-    assert not any(s.incomplete for s in profile.samples if s.labels["state"] == "sleeping")
+    assert {None} <= {s.incomplete for s in profile.samples
+                      if s.op and s.labels["state"] == "sleeping"} <= ends
 
 
 def test_fast_switching_loses_no_time_and_a_wait_after_it_keeps_its_own_stack():

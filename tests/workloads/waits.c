@@ -1,6 +1,6 @@
 /*
- * Threads whose waiting is known: waits CASE [NUMBER]. Each prints, as it ends, its name, its tid,
- * and by the kernel's clocks the seconds that it lived, ran, and waited for a CPU.
+ * Threads whose waiting is known: waits CASE [NUMBER [NAP]]. Each prints, as it ends, its name, its
+ * tid, and by the kernel's clocks the seconds that it lived, ran, and waited for a CPU.
  */
 #include "work.h"
 
@@ -22,6 +22,7 @@ struct job {
 
 static cpu_set_t allowed;
 static int number;
+static double nap_seconds; /* of a sleeper */
 static struct job jobs[MAX_THREADS];
 static int job_count;
 
@@ -142,7 +143,7 @@ static FRAME void sleep_for_ever(void)
     OPSCOPE_NAMED("asleep");
     pthread_barrier_wait(&all_there);
     for (;;)
-        usleep(number > 1 ? 200000 : 100000000);
+        usleep((useconds_t)(nap_seconds * 1e6));
 }
 
 static int pipes[2][2];
@@ -174,6 +175,7 @@ int main(int argc, char **argv)
     const char *which = argv[1];
 
     number = (int)number_argument(argc, argv, 2, 1);
+    nap_seconds = number_argument(argc, argv, 3, number > 1 ? 0.2 : 100);
     sched_getaffinity(0, sizeof allowed, &allowed);
     /* So that other work on the machine hardly changes how many of ours run. */
     setpriority(PRIO_PROCESS, 0, -20);
