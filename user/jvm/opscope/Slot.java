@@ -12,7 +12,6 @@ final class Slot {
     private static final int COUNT_LIMIT = 280;
     private static final int MAX_DEPTH = 32;
     private static final int DEPTH = 0xff;
-    private static final long ID_AND_DEPTH = 0xffffffffL;
 
     private Slot() { }
 
@@ -48,17 +47,14 @@ final class Slot {
         }
     }
 
-    /**
-     * The valid levels, outermost first, and then the word. Native ops lose their stack pointers,
-     * which mean nothing on another thread.
-     */
+    /** The valid levels, outermost first, and then the word. */
     static long[] save(long slot) {
         long word = Memory.load(slot);
         long[] saved = new long[(int) Math.min(word & DEPTH, MAX_DEPTH + 1) + 1];
         for (int depth = 0; depth < saved.length - 1; depth++) {
-            saved[depth] = Memory.load(slot + LEVELS + 8L * depth) & ID_AND_DEPTH;
+            saved[depth] = Memory.load(slot + LEVELS + 8L * depth);
         }
-        saved[saved.length - 1] = word & ID_AND_DEPTH;
+        saved[saved.length - 1] = word;
         return saved;
     }
 

@@ -25,12 +25,12 @@ public final class ThreadOps {
     // The slot is touched only while owner is the current thread, which proves it alive and ours.
     private final Thread owner;
     private final long slot;
-    private final int mark; // the high half of this thread's tokens
+    private final long mark; // the high half of this thread's tokens; a word's own is 0
 
     private ThreadOps(Thread owner, long slot, int mark) {
         this.owner = owner;
         this.slot = slot;
-        this.mark = mark;
+        this.mark = (long) mark << 32;
     }
 
     /** As {@link Ops#enter(int)}. */
@@ -92,12 +92,13 @@ public final class ThreadOps {
     }
 
     private long enterOwn(int id) {
-        return (long) mark << 32 | Slot.enter(slot, id);
+        return mark ^ Slot.enter(slot, id);
     }
 
     private void leaveOwn(long token) {
-        if ((int) (token >>> 32) == mark) {
-            Slot.publish(slot, token & 0xffffffffL);
+        long word = mark ^ token;
+        if (word >>> 32 == 0) {
+            Slot.publish(slot, word);
         }
     }
 
