@@ -83,17 +83,15 @@ def test_a_thread_that_sleeps_throughout_counts_in_full_with_its_op_and_stack():
     assert re.search(r"wall time  op\n.* ms  asleep\n", profile.stderr)
 
 
-@pytest.mark.parametrize("nap, ends", [(100, {None}), (0.2, {None, "overload"})])
-def test_two_thousand_threads_all_count_in_full(nap, ends):
-    """If all wake before BPF has their unwind rows, the copies of their stacks crowd the ring."""
+@pytest.mark.parametrize("nap", [100, 0.2])
+def test_two_thousand_threads_all_count_in_full(nap):
     with running(workload("waits.c"), "sleepers", 2000, nap) as target:
         wait_until(lambda: nap < 1 or all_sleep(target))
         profile = record("--wall", "-p", target.pid, "-d", "500ms")
     threads = profile.by("tid", value="wall")
     assert len(threads) == 2001 and set(threads.values()) == {profile.raw.duration_nanos}
     assert profile.by("op", value="wall")["asleep"] == 2000 * profile.raw.duration_nanos
-    assert {None} <= {s.incomplete for s in profile.samples
-                      if s.op and s.labels["state"] == "sleeping"} <= ends
+    assert not any(s.incomplete for s in profile.samples if s.labels["state"] == "sleeping")
 
 
 def test_fast_switching_loses_no_time_and_a_wait_after_it_keeps_its_own_stack():

@@ -27,7 +27,6 @@ struct capture {
     cpus *cpus;
     struct capture_sink sink;
     int epoll;
-    int threads; /* the task iterator, until it has been read */
     int64_t reached;
     int64_t turn_ends;
     unsigned records;      /* delivered so far; wraps */
@@ -63,7 +62,7 @@ static void prepare_wall_programs(struct opscope_bpf *bpf, bool wanted)
     bpf_object__for_each_program (program, bpf->obj) {
         if (g_str_has_prefix(bpf_program__name(program), "wall_")) {
             bpf_program__set_autoload(program, wanted);
-            bpf_program__set_autoattach(program, false);
+            bpf_program__set_autoattach(program, program == bpf->progs.wall_threads);
         }
     }
     if (!wanted)
@@ -138,7 +137,6 @@ capture *capture_new(const struct capture_options *options, const struct capture
     struct epoll_event woken = {.events = EPOLLIN | EPOLLET};
 
     source->sink = *sink;
-    source->threads = -1;
     source->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (!preflight_all(error) || !load(source, options, error))
         return NULL;
@@ -161,8 +159,6 @@ void capture_free(capture *source)
     ring_buffer__free(source->ring);
     opscope_bpf__destroy(source->bpf);
     close(source->epoll);
-    if (source->threads >= 0)
-        close(source->threads);
     g_free(source);
 }
 
@@ -211,20 +207,20 @@ int64_t capture_time(const capture *source)
 
 GArray *capture_threads(capture *source)
 {
-    g_auto(owned_fd) fd = g_steal_fd(&source->threads);
-    GArray *threads = g_array_new(FALSE, FALSE, sizeof(struct thread_record));
+    g_auto(owned_fd) fd = bpf_iter_create(bpf_link__fd(source->bpf->links.wall_threads));
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(struct thread_record));
     struct thread_record thread;
     size_t done = 0;
 
     for (ssize_t got; (got = read(fd, (char *)&thread + done, sizeof thread - done)) != 0;) {
         /* EAGAIN: it has gone through a great many tasks that are not ours. */
         if (got < 0 && errno != EAGAIN && errno != EINTR)
-            break;
+            return NULL;
         done = (done + (size_t)MAX(got, 0)) % sizeof thread;
         if (got > 0 && done == 0)
             g_array_append_val(threads, thread);
     }
-    return threads;
+    return g_steal_pointer(&threads);
 }
 
 bool capture_start_wall(capture *source, GError **error)
@@ -233,12 +229,10 @@ bool capture_start_wall(capture *source, GError **error)
 
 #define ATTACH(name) (bpf->links.name = bpf_program__attach(bpf->progs.name))
     if (ATTACH(wall_switch) && ATTACH(wall_wake) && ATTACH(wall_new) && ATTACH(wall_exec) &&
-        (!bpf_program__autoload(bpf->progs.wall_leave) || ATTACH(wall_leave)) &&
-        ATTACH(wall_threads))
-        source->threads = bpf_iter_create(bpf_link__fd(bpf->links.wall_threads));
+        (!bpf_program__autoload(bpf->progs.wall_leave) || ATTACH(wall_leave)))
+        return true;
 #undef ATTACH
-    return source->threads >= 0 ||
-           fail(error, "cannot attach to the scheduler: %s; record without --wall",
+    return fail(error, "cannot attach to the scheduler: %s; record without --wall",
                 g_strerror(errno));
 }
 

@@ -45,8 +45,7 @@ int64_t capture_time(const capture *source);
 
 /* Attaches to the scheduler. */
 bool capture_start_wall(capture *source, GError **error);
-/* The targets' threads as they are now, as struct thread_record. Once, after capture_start_wall().
- */
+/* The targets' threads as they are now, as struct thread_record, or NULL. Only with wall time. */
 GArray *capture_threads(capture *source);
 void capture_stop_wall(capture *source);
 

@@ -160,13 +160,33 @@ static void raise_descriptor_limit(void)
     }
 }
 
+/*
+ * Gives BPF the unwind rows of the places where threads wait now. Thousands of them may wake at
+ * once, and copies of all their stacks would crowd the ring.
+ */
+static void publish_wait_sites(recorder *r)
+{
+    g_autoptr(GArray) threads = capture_threads(r->source);
+    g_autoptr(tally) discarded = tally_new(r->period, true);
+    g_autoptr(interner) places = interner_new();
+
+    for (guint i = 0; threads && i < threads->len; i++) {
+        const struct thread_record *thread = &g_array_index(threads, struct thread_record, i);
+        uint64_t place[] = {thread->sample.pid, thread->pc,
+                            thread->sample.thread_pointer - thread->registers[REG_SP]};
+        uint32_t known = interner_count(places);
+
+        if (thread->state != THREAD_RUNNING && interner_add(places, place, sizeof place) == known)
+            sites_of_sleeper(r->sites, thread, discarded);
+    }
+}
+
 recorder *recorder_new(const struct recorder_options *options, GError **error)
 {
     g_autoptr(recorder) r = g_new0(recorder, 1);
     struct capture_sink sink = {r, take_record, take_change};
 
     r->period = (SECOND + options->frequency / 2) / options->frequency;
-
     r->exits = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
     g_array_set_clear_func(r->exits, close_exit);
     r->sum = tally_new(r->period, options->wall);
@@ -197,6 +217,8 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     /* Before the scheduler is watched, or a long wait could begin with its op unknown. */
     if (r->probes)
         probes_prepare_all(r->probes, tracker_processes(r->tracker));
+    if (r->wall)
+        publish_wait_sites(r);
     if (r->wall && !capture_start_wall(r->source, error))
         return NULL;
     return g_steal_pointer(&r);
@@ -235,7 +257,11 @@ static void find_threads(recorder *r)
 {
     g_autoptr(GArray) threads = capture_threads(r->source);
 
-    for (guint i = 0; i < threads->len; i++) {
+    if (!threads)
+        profile_add_comment(
+            tally_profile(r->sum), COMMENT_WARNING_PREFIX
+            "the threads could not be listed, so each counts only from when it first ran");
+    for (guint i = 0; threads && i < threads->len; i++) {
         const struct thread_record *thread = &g_array_index(threads, struct thread_record, i);
         struct tally_site site;
 
