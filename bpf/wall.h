@@ -208,7 +208,8 @@ int BPF_PROG(wall_exec, struct task_struct *task)
     if (count && !count->runs_target && is_living_target(task)) {
         struct switch_record record = {
             {RECORD_SWITCH, bpf_get_smp_processor_id(), bpf_ktime_get_ns()},
-            .in_thread = (__u64)task};
+            .in_thread = (__u64)task,
+            .in_runtime = task->se.sum_exec_runtime};
         count->runs_target = 1;
         send_event(&record, sizeof record);
     }

@@ -182,7 +182,8 @@ def test_node_functions_are_named_from_its_perf_map(tmp_path):
 
 
 def test_a_perf_map_in_a_container_outlives_the_container():
-    script = f"mount -t tmpfs none /tmp && exec {workload('named_jit.c')} own"
+    program = workload("named_jit.c")  # run from its own folder, which may be under /tmp
+    script = f"cd {program.parent} && mount -t tmpfs none /tmp && exec ./{program.name} own"
     with running("unshare", "--pid", "--fork", "--kill-child", "--mount", "sh", "-c",
                  script) as container, attached("-p", container.pid) as loader:
         release(container)

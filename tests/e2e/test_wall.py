@@ -150,7 +150,9 @@ def test_a_serial_phase_is_told_from_a_parallel_one():
     running_time, mean, alone = parallelism(profile)
     assert mean["serial"] < 1.02 and alone["serial"] > 0.98 and running_time[1] >= 0.29
     assert overlap_bound(profile, "compute") < running_time[2] < 0.32 + profile.stolen
-    assert mean["compute"] == pytest.approx(1 + 2 * running_time[2] / 0.6, abs=0.1)
+    # The two threads have a CPU for their 0.6 s of work, and for whatever is stolen meanwhile.
+    shares = [2 * running_time[2] / had_cpu for had_cpu in (0.6 + profile.stolen, 0.6)]
+    assert 1 + shares[0] - 0.1 < mean["compute"] < 1 + shares[1] + 0.1
     assert alone["compute"] == pytest.approx(2 - mean["compute"], abs=0.01)
 
 

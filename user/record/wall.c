@@ -34,12 +34,13 @@ struct thread {
     struct tally_site site; /* where it waits, or last waited */
 
     uint16_t cpu;
-    int64_t runtime_at_switch; /* 0 if this run's start was not seen, or lies in an earlier tally */
-    int64_t runtime_at_wait;   /* negative if this wait's start was not seen */
-    int64_t last_queued;       /* how long it was runnable before this run */
-    int64_t ran;               /* not yet shared out */
-    int64_t displaced;         /* likewise: it had a CPU, but the kernel did not charge it */
-    int64_t runs;              /* that those two are made of */
+    int64_t
+        runtime_at_switch;   /* -1 if this run's start was not seen, or lies in an earlier tally */
+    int64_t runtime_at_wait; /* negative if this wait's start was not seen */
+    int64_t last_queued;     /* how long it was runnable before this run */
+    int64_t ran;             /* not yet shared out */
+    int64_t displaced;       /* likewise: it had a CPU, but the kernel did not charge it */
+    int64_t runs;            /* that those two are made of */
     int64_t ticks;
     GHashTable *tick_sites; /* NULL until the first tick */
 };
@@ -113,8 +114,11 @@ static struct thread *thread_of(wall *clock, uint64_t id)
 
     if (!thread) {
         thread = g_new(struct thread, 1);
-        *thread =
-            (struct thread){.id = id, .state = THREAD_GONE, .site = NO_SITE, .runtime_at_wait = -1};
+        *thread = (struct thread){.id = id,
+                                  .state = THREAD_GONE,
+                                  .site = NO_SITE,
+                                  .runtime_at_switch = -1,
+                                  .runtime_at_wait = -1};
         g_hash_table_add(clock->threads, thread);
     }
     return thread;
@@ -261,6 +265,15 @@ void wall_end(wall *clock, int64_t time)
     clock->ends = time;
 }
 
+static void start_run(wall *clock, struct thread *thread, int64_t time, int64_t runtime)
+{
+    bool was_queued = thread->state == THREAD_RUNNABLE;
+    int64_t lasted = change(clock, thread, THREAD_RUNNING, time);
+
+    thread->last_queued = was_queued ? lasted : 0;
+    thread->runtime_at_switch = runtime;
+}
+
 void wall_take_tick(wall *clock, const struct sample_record *sample, struct tally_site site)
 {
     struct thread *thread = thread_of(clock, sample->thread);
@@ -272,10 +285,9 @@ void wall_take_tick(wall *clock, const struct sample_record *sample, struct tall
     /* The last µs of an exiting thread are not accounted, and must not bring it back. */
     if (thread->state == THREAD_GONE && sample->end == END_EXITING)
         return;
-    if (thread->state != THREAD_RUNNING) {
-        change(clock, thread, THREAD_RUNNING, (int64_t)sample->header.time);
-        thread->runtime_at_switch = 0;
-    }
+    /* The switch to it was missed. The kernel's figure will say how long ago that was. */
+    if (thread->state != THREAD_RUNNING)
+        start_run(clock, thread, (int64_t)sample->header.time, thread->runtime_at_wait);
     if (sample->tid) {
         thread->pid = sample->pid;
         thread->tid = sample->tid;
@@ -326,7 +338,7 @@ static void switch_out(wall *clock, const struct switch_record *record)
     struct thread *thread = thread_of(clock, record->out_thread);
     const struct wait_site *at = g_hash_table_lookup(clock->wait_sites, &record->out_signature);
     int64_t time = (int64_t)record->header.time;
-    bool is_whole_run = thread->state == THREAD_RUNNING && thread->runtime_at_switch &&
+    bool is_whole_run = thread->state == THREAD_RUNNING && thread->runtime_at_switch >= 0 &&
                         thread->since >= clock->begins && time <= clock->ends;
 
     if (at) {
@@ -354,11 +366,7 @@ void wall_take_switch(wall *clock, const struct switch_record *record)
     if (!record->in_thread)
         return;
     struct thread *thread = thread_of(clock, record->in_thread);
-    bool was_queued = thread->state == THREAD_RUNNABLE;
-    int64_t lasted = change(clock, thread, THREAD_RUNNING, (int64_t)record->header.time);
-
-    thread->last_queued = was_queued ? lasted : 0;
-    thread->runtime_at_switch = (int64_t)record->in_runtime;
+    start_run(clock, thread, (int64_t)record->header.time, (int64_t)record->in_runtime);
     thread->cpu = (uint16_t)record->header.lane;
 }
 
@@ -415,7 +423,7 @@ void wall_cut(wall *clock, int64_t time, tally *next)
          g_hash_table_iter_next(&each, (void **)&thread, NULL);) {
         account(clock, thread, time);
         settle(clock, thread);
-        thread->runtime_at_switch = 0;
+        thread->runtime_at_switch = -1;
         if (thread->site.stack != NO_SITE.stack)
             thread->site = tally_import(next, clock->sum, thread->site);
     }
