@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,18 +16,8 @@
 #include <sys/syscall.h>
 
 #define READ_CAPABILITIES (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH)
-/* In /proc/PID/stat, counted from the command's name. */
-#define START_TIME_FIELD 20
+#define START_TIME_FIELD 22
 #define OPEN_TRIES 8
-
-static char *read_about(uint32_t pid, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%u/%s", pid, name);
-    char *text = NULL;
-
-    g_file_get_contents(path, &text, NULL, NULL);
-    return text;
-}
 
 static bool shares_namespace(uint32_t pid, const char *kind)
 {
@@ -41,7 +32,7 @@ static bool shares_namespace(uint32_t pid, const char *kind)
 
 static void read_credentials(origin *from)
 {
-    g_autofree char *status = read_about(from->pid, "status");
+    g_autofree char *status = proc_read(from->pid, "status");
     char *groups = status ? strstr(status, "\nGroups:\t") : NULL;
     const char *capabilities = status ? strstr(status, "\nCapEff:\t") : NULL;
 
@@ -56,23 +47,20 @@ static void read_credentials(origin *from)
 
 static int64_t read_start_time(uint32_t pid)
 {
-    g_autofree char *fields = read_about(pid, "stat");
-    const char *at = fields ? strrchr(fields, ')') : NULL;
+    uint64_t ticks;
 
-    for (int i = 0; at && i < START_TIME_FIELD; i++)
-        at = strchr(at + 1, ' ');
-    if (!at)
+    if (!proc_read_stat(pid, START_TIME_FIELD, &ticks, 1))
         return 0;
-    return strtoll(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK)) + clock_now(CLOCK_REALTIME) -
+    return (int64_t)ticks * (SECOND / sysconf(_SC_CLK_TCK)) + clock_now(CLOCK_REALTIME) -
            clock_now(CLOCK_BOOTTIME);
 }
 
 origin *origin_new(const origin *fields)
 {
     origin *from = (origin *)g_atomic_rc_box_dup(sizeof *fields, fields);
-    g_autofree char *mounts = g_strdup_printf("/proc/%u/ns/mnt", from->pid);
 
-    from->mounts_fd = shares_namespace(from->pid, "mnt") ? -1 : open(mounts, O_RDONLY | O_CLOEXEC);
+    from->mounts_fd =
+        shares_namespace(from->pid, "mnt") ? -1 : proc_open(from->pid, "ns/mnt", O_RDONLY);
     from->started_at = read_start_time(from->pid);
     read_credentials(from);
     return from;

@@ -1,6 +1,7 @@
 #include "process/procfs.h"
 
 #include "base/fd.h"
+#include "base/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,22 +11,6 @@
 #include <sys/sysmacros.h>
 
 #define DELETED " (deleted)"
-
-static char *read_file(uint32_t tid, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%u/%s", tid, name);
-    char *text = NULL;
-
-    g_file_get_contents(path, &text, NULL, NULL);
-    return text;
-}
-
-static int open_file(uint32_t tid, const char *name, int flags)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%u/%s", tid, name);
-
-    return open(path, flags | O_CLOEXEC);
-}
 
 /* The last number on a line of /proc/PID/status; 0 if the line is missing. */
 static uint32_t status_number(const char *status, const char *line_start)
@@ -71,7 +56,7 @@ static struct map_entry parse_entry(char *at)
 
 GArray *procfs_maps(uint32_t tid)
 {
-    g_autofree char *text = read_file(tid, "maps");
+    g_autofree char *text = proc_read(tid, "maps");
 
     if (!text || !*text)
         return NULL;
@@ -91,7 +76,7 @@ static bool has_memory(uint32_t pid, uint32_t tid)
     char first;
 
     g_snprintf(path, sizeof path, "task/%u/statm", tid);
-    g_auto(owned_fd) fd = open_file(pid, path, O_RDONLY);
+    g_auto(owned_fd) fd = proc_open(pid, path, O_RDONLY);
     return fd >= 0 && read(fd, &first, 1) == 1 && first != '0';
 }
 
@@ -111,7 +96,7 @@ uint32_t procfs_live_thread(uint32_t pid, uint32_t hint)
 
 uint32_t procfs_process_of(uint32_t tid)
 {
-    g_autofree char *status = read_file(tid, "status");
+    g_autofree char *status = proc_read(tid, "status");
 
     return status_number(status, "\nTgid:");
 }
@@ -124,7 +109,7 @@ static GHashTable *read_parents(void)
 
     for (const char *name; all && (name = g_dir_read_name(all));) {
         uint32_t pid = (uint32_t)strtoul(name, NULL, 10);
-        g_autofree char *status = pid ? read_file(pid, "status") : NULL;
+        g_autofree char *status = pid ? proc_read(pid, "status") : NULL;
         if (status && pid != (uint32_t)getpid())
             g_hash_table_insert(parents, GUINT_TO_POINTER(pid),
                                 GUINT_TO_POINTER(status_number(status, "\nPPid:")));
@@ -164,12 +149,12 @@ char *procfs_executable(uint32_t tid)
 
 int procfs_open_root(uint32_t tid)
 {
-    return open_file(tid, "root", O_PATH | O_DIRECTORY);
+    return proc_open(tid, "root", O_PATH | O_DIRECTORY);
 }
 
 origin *procfs_origin(uint32_t pid, uint32_t tid)
 {
-    g_autofree char *status = read_file(tid, "status");
+    g_autofree char *status = proc_read(tid, "status");
     origin fields = {
         .pid = pid,
         .own_pid = status_number(status, "\nNStgid:"),
@@ -187,7 +172,7 @@ origin *procfs_origin(uint32_t pid, uint32_t tid)
 bool procfs_may_open_mapped(uint32_t pid)
 {
     uint32_t tid = procfs_live_thread(pid, pid);
-    g_auto(owned_fd) folder = open_file(tid, "map_files", O_RDONLY | O_DIRECTORY);
+    g_auto(owned_fd) folder = proc_open(tid, "map_files", O_RDONLY | O_DIRECTORY);
     g_auto(owned_fd) root = folder < 0 ? -1 : procfs_open_root(tid);
 
     return root >= 0 || (errno != EACCES && errno != EPERM);
@@ -198,12 +183,12 @@ int procfs_open_mapped(uint32_t tid, uint64_t start, uint64_t end)
     char name[64];
 
     g_snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, start, end);
-    return fd_reopen_regular(open_file(tid, name, O_PATH));
+    return fd_reopen_regular(proc_open(tid, name, O_PATH));
 }
 
 bool procfs_read_memory(uint32_t tid, uint64_t address, void *buffer, size_t size)
 {
-    g_auto(owned_fd) fd = open_file(tid, "mem", O_RDONLY);
+    g_auto(owned_fd) fd = proc_open(tid, "mem", O_RDONLY);
 
     return fd >= 0 && fd_read_at(fd, buffer, size, address);
 }
