@@ -188,6 +188,14 @@ const Elf64_Phdr *elf_file_segment_at(const elf_file *file, uint64_t file_offset
     return NULL;
 }
 
+const Elf64_Phdr *elf_file_segment_of(const elf_file *file, uint64_t vaddr)
+{
+    FOR_EACH_SEGMENT (file, segment, PT_LOAD)
+        if (vaddr - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    return NULL;
+}
+
 const Elf64_Phdr *elf_file_code_in(const elf_file *file, uint64_t file_offset, uint64_t size)
 {
     FOR_EACH_SEGMENT (file, segment, PT_LOAD)
@@ -206,15 +214,19 @@ bool elf_file_to_vaddr(const elf_file *file, uint64_t file_offset, uint64_t *vad
     return segment != NULL;
 }
 
+uint64_t elf_file_bytes_from(const elf_file *file, uint64_t vaddr, uint64_t *file_offset)
+{
+    const Elf64_Phdr *segment = elf_file_segment_of(file, vaddr);
+
+    if (!segment)
+        return 0;
+    *file_offset = vaddr - segment->p_vaddr + segment->p_offset;
+    return segment->p_filesz - (vaddr - segment->p_vaddr);
+}
+
 bool elf_file_to_offset(const elf_file *file, uint64_t vaddr, uint64_t *file_offset)
 {
-    FOR_EACH_SEGMENT (file, segment, PT_LOAD) {
-        if (vaddr - segment->p_vaddr < segment->p_filesz) {
-            *file_offset = vaddr - segment->p_vaddr + segment->p_offset;
-            return true;
-        }
-    }
-    return false;
+    return elf_file_bytes_from(file, vaddr, file_offset) > 0;
 }
 
 bool elf_file_read(const elf_file *file, uint64_t vaddr, void *buffer, size_t size)

@@ -41,10 +41,17 @@ bool elf_file_was_rewritten(const elf_file *file);
 const Elf64_Phdr *elf_file_segment(const elf_file *file, uint32_t type);
 /* The loadable segment that holds a file offset, or NULL. */
 const Elf64_Phdr *elf_file_segment_at(const elf_file *file, uint64_t file_offset);
+/* The loadable segment whose part in the file holds a vaddr, or NULL. */
+const Elf64_Phdr *elf_file_segment_of(const elf_file *file, uint64_t vaddr);
+
 /* The first executable segment that overlaps a range of the file, or NULL. */
 const Elf64_Phdr *elf_file_code_in(const elf_file *file, uint64_t file_offset, uint64_t size);
 bool elf_file_to_vaddr(const elf_file *file, uint64_t file_offset, uint64_t *vaddr);
 bool elf_file_to_offset(const elf_file *file, uint64_t vaddr, uint64_t *file_offset);
+
+/* How many bytes its segment has in the file from a vaddr on. Unless 0, `file_offset` is set. */
+uint64_t elf_file_bytes_from(const elf_file *file, uint64_t vaddr, uint64_t *file_offset);
+
 bool elf_file_read(const elf_file *file, uint64_t vaddr, void *buffer, size_t size);
 
 /* A libelf handle of the caller's own, or NULL. It must not outlive the file. */

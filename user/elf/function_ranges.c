@@ -118,12 +118,10 @@ static void add_segment(GArray *ranges, const elf_file *file, Elf *elf)
         return;
     if ((head[1] & 0x70) == DW_EH_PE_pcrel)
         vaddr += index->p_vaddr + 4;
-    const Elf64_Phdr *segment = elf_file_to_offset(file, vaddr, &file_offset)
-                                    ? elf_file_segment_at(file, file_offset)
-                                    : NULL;
-    if (!segment)
+    uint64_t size = elf_file_bytes_from(file, vaddr, &file_offset);
+    if (size == 0)
         return;
-    uint64_t size = MIN(segment->p_offset + segment->p_filesz - file_offset, MAX_TABLE_SIZE);
+    size = MIN(size, MAX_TABLE_SIZE);
     add_entries(ranges, file, elf_getdata_rawchunk(elf, (int64_t)file_offset, size, ELF_T_BYTE),
                 vaddr, true);
 }

@@ -185,10 +185,10 @@ static bool load_index(fde_table *table)
     if (!index || !elf_file_read(table->file, index->p_vaddr, bytes, sizeof bytes) || bytes[0] != 1)
         return false;
     table->vaddr = read_pointer(&head, bytes[1], index->p_vaddr);
-    if (head.failed || !elf_file_to_offset(table->file, table->vaddr, &table->file_offset))
+    if (!head.failed)
+        table->size = elf_file_bytes_from(table->file, table->vaddr, &table->file_offset);
+    if (table->size == 0)
         return false;
-    const Elf64_Phdr *segment = elf_file_segment_at(table->file, table->file_offset);
-    table->size = segment ? segment->p_offset + segment->p_filesz - table->file_offset : 0;
     table->base = index->p_vaddr;
     table->entry_bias = table->base - table->vaddr;
 

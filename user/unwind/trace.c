@@ -59,16 +59,13 @@ static struct value plus(struct value value, int64_t offset)
 static bool decode(struct tracer *t, uint64_t *vaddr, struct instruction *decoded)
 {
     uint64_t at = *vaddr - t->window_vaddr;
-    uint64_t file_offset;
 
     if (at >= t->window_size || t->window_size - at < MAX_INSTRUCTION) {
-        const Elf64_Phdr *segment = elf_file_to_offset(t->file, *vaddr, &file_offset)
-                                        ? elf_file_segment_at(t->file, file_offset)
-                                        : NULL;
+        const Elf64_Phdr *segment = elf_file_segment_of(t->file, *vaddr);
         if (!segment || !(segment->p_flags & PF_X))
             return false;
         t->window_vaddr = *vaddr;
-        t->window_size = MIN(WINDOW, segment->p_offset + segment->p_filesz - file_offset);
+        t->window_size = MIN(WINDOW, segment->p_filesz - (*vaddr - segment->p_vaddr));
         if (!elf_file_read(t->file, *vaddr, t->window, t->window_size))
             t->window_size = 0;
         at = 0;
