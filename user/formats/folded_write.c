@@ -1,5 +1,6 @@
 #include "formats/folded_write.h"
 
+#include "base/sum.h"
 #include "formats/folded_name.h"
 #include "profile/frames.h"
 #include "profile/ops.h"
@@ -13,12 +14,6 @@ struct line {
     const char *stack;
     int64_t weight;
 };
-
-static void add_weight(int64_t *sum, int64_t weight)
-{
-    if (__builtin_add_overflow(*sum, weight, sum))
-        *sum = weight < 0 ? INT64_MIN : INT64_MAX;
-}
 
 static const char *line_name(const profile *p, const struct profile_location *location, size_t i)
 {
@@ -86,7 +81,7 @@ static GArray *gather_lines(const profile *p, int sample_type, interner *texts)
 
     g_ptr_array_set_size(spelled, (int)interner_count(p->locations));
     for (guint i = 0; i < p->samples->len; i++)
-        add_weight(&weights[profile_sample(p, i)->stack], profile_values(p, i)[sample_type]);
+        add_saturating(&weights[profile_sample(p, i)->stack], profile_values(p, i)[sample_type]);
     for (uint32_t stack = 0; stack < interner_count(p->stacks); stack++) {
         if (!weights[stack])
             continue;
@@ -94,7 +89,7 @@ static GArray *gather_lines(const profile *p, int sample_type, interner *texts)
         uint32_t index = interner_add(texts, text->str, text->len);
         if (index == lines->len)
             g_array_append_vals(lines, &(struct line){interner_get(texts, index, NULL)}, 1);
-        add_weight(&g_array_index(lines, struct line, index).weight, weights[stack]);
+        add_saturating(&g_array_index(lines, struct line, index).weight, weights[stack]);
     }
     g_array_sort(lines, compare_lines);
     return lines;

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/sum.h"
+
 #define FACT_PREFIX "#opscope.1 "
 
 void profile_add_fact(profile *p, uint64_t recording, const char *kind, const char *name,
@@ -86,9 +88,7 @@ GArray *profile_facts(const profile *p, const char *kind)
             struct fact first = {g_strdup(name), 0};
             g_array_append_val(facts, first);
         }
-        int64_t *sum = &g_array_index(facts, struct fact, index).value;
-        if (__builtin_add_overflow(*sum, value, sum))
-            *sum = value < 0 ? INT64_MIN : INT64_MAX;
+        add_saturating(&g_array_index(facts, struct fact, index).value, value);
     }
     return facts;
 }

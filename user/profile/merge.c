@@ -1,6 +1,7 @@
 #include "profile/merge.h"
 
 #include "base/error.h"
+#include "base/sum.h"
 #include "profile/facts.h"
 
 #include <string.h>
@@ -308,8 +309,7 @@ static void merge_header(merger *m)
                                                 m->strings[from->period_type.unit]};
     if (from->time_nanos && (!into->time_nanos || from->time_nanos < into->time_nanos))
         into->time_nanos = from->time_nanos;
-    if (__builtin_add_overflow(into->duration_nanos, from->duration_nanos, &into->duration_nanos))
-        into->duration_nanos = INT64_MAX;
+    add_saturating(&into->duration_nanos, from->duration_nanos);
 }
 
 bool profile_merge(profile *into, const profile *from, const char *needed, GError **error)

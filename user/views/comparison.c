@@ -1,6 +1,7 @@
 #include "views/comparison.h"
 
 #include "base/error.h"
+#include "base/sum.h"
 #include "profile/facts.h"
 #include "profile/merge.h"
 #include "profile/noise.h"
@@ -158,8 +159,7 @@ static void add_recording(comparison *c, enum side which, const profile *p)
     g_autoptr(GPtrArray) warnings = profile_warnings(p);
 
     side->duration += ((double)p->duration_nanos - side->duration) / ++side->runs;
-    if (__builtin_add_overflow(side->lost, profile_fact(p, FACT_SAMPLES, "lost"), &side->lost))
-        side->lost = INT64_MAX;
+    add_saturating(&side->lost, profile_fact(p, FACT_SAMPLES, "lost"));
     for (guint i = 0; i < warnings->len && side->warnings->len < MOST_COMPARED_WARNINGS; i++) {
         char *text = g_string_chunk_insert_const(c->texts, g_ptr_array_index(warnings, i));
 
@@ -197,9 +197,7 @@ bool comparison_add_run(comparison *c, enum side side, const profile *p,
     c->share_grain[side] += m.total ? run.grain * run.divisor / run.total : 0;
     c->is_sampled &= whole->samples > 0;
     c->has_empty_run |= m.total == 0;
-    if (__builtin_add_overflow(c->result.side[side].samples, m.samples,
-                               &c->result.side[side].samples))
-        c->result.side[side].samples = INT64_MAX;
+    add_saturating(&c->result.side[side].samples, m.samples);
     add_recording(c, side, p);
     add_ops(c, &run, p, &m);
     for (uint32_t i = 0; i < functions_count(code); i++) {

@@ -4,6 +4,7 @@
  */
 #include "views/shared_code.h"
 
+#include "base/sum.h"
 #include "profile/ops.h"
 
 #include <stdlib.h>
@@ -166,11 +167,8 @@ static void mark_trunk(struct search *s)
             for (uint32_t callee = 0; callee < s->count; callee++)
                 c->is_trunk |=
                     passes_on(s, i, callee) && !s->candidates[callee].function->is_inlined;
-            for (uint32_t callee = 0; c->is_trunk && callee < s->count; callee++) {
-                int64_t *sum = &s->candidates[callee].from_trunk;
-                if (__builtin_add_overflow(*sum, s->calls[i * s->count + callee], sum))
-                    *sum = INT64_MAX;
-            }
+            for (uint32_t callee = 0; c->is_trunk && callee < s->count; callee++)
+                add_saturating(&s->candidates[callee].from_trunk, s->calls[i * s->count + callee]);
             again |= c->is_trunk;
         }
     }
