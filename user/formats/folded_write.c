@@ -101,7 +101,7 @@ GBytes *folded_encode(const profile *p, int sample_type)
         return g_bytes_new_static("", 0);
     g_autoptr(interner) texts = interner_new();
     g_autoptr(GArray) lines = gather_lines(p, sample_type, texts);
-    int64_t divisor = unit_divisor(profile_string(p, profile_sample_type(p, sample_type)->unit));
+    int64_t divisor = unit_divisor(profile_type_unit(p, sample_type));
     GString *out = g_string_new(NULL);
 
     for (guint i = 0; i < lines->len; i++) {

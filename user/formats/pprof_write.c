@@ -192,8 +192,7 @@ GBytes *pprof_encode(const profile *p)
                         numbering_new(p->functions), numbering_new(p->locations)};
 
     for (guint i = 0; i < p->sample_types->len; i++) {
-        Pprof__ValueType type =
-            value_type(&e, g_array_index(p->sample_types, struct value_type, i));
+        Pprof__ValueType type = value_type(&e, *profile_sample_type(p, (int)i));
         EMIT_ONE(&e, sample_type, &type);
     }
     for (guint i = 0; i < p->samples->len; i++)

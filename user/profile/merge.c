@@ -33,22 +33,13 @@ static void clear_merger(merger *m)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(merger, clear_merger)
 
-static const char *type_name(const profile *p, int index)
-{
-    return profile_string(p, profile_sample_type(p, index)->type);
-}
-
-static const char *type_unit(const profile *p, int index)
-{
-    return profile_string(p, profile_sample_type(p, index)->unit);
-}
-
 char *profile_describe_types(const profile *p)
 {
     GString *text = g_string_new(p->sample_types->len ? "" : "none");
 
     for (int i = 0; i < (int)MIN(p->sample_types->len, MOST_TYPES_SHOWN); i++)
-        g_string_append_printf(text, "%s%s/%s", i ? ", " : "", type_name(p, i), type_unit(p, i));
+        g_string_append_printf(text, "%s%s/%s", i ? ", " : "", profile_type_name(p, i),
+                               profile_type_unit(p, i));
     return g_string_free(
         g_string_append(text, p->sample_types->len > MOST_TYPES_SHOWN ? ", ..." : ""), FALSE);
 }
@@ -56,20 +47,20 @@ char *profile_describe_types(const profile *p)
 /* Whether it has one sample type of plain numbers, as folded stacks have. */
 static bool has_plain_weights(const profile *p)
 {
-    return p->sample_types->len == 1 &&
-           (strcmp(type_unit(p, 0), "count") == 0 || unit_divisor(type_unit(p, 0)) > 1);
+    return p->sample_types->len == 1 && (strcmp(profile_type_unit(p, 0), "count") == 0 ||
+                                         unit_divisor(profile_type_unit(p, 0)) > 1);
 }
 
 static bool is_weight(const profile *p)
 {
-    return has_plain_weights(p) && strcmp(type_name(p, 0), TYPE_WEIGHT) == 0;
+    return has_plain_weights(p) && strcmp(profile_type_name(p, 0), TYPE_WEIGHT) == 0;
 }
 
 static bool is_same_type(const profile *a, int in_a, const profile *b, int in_b)
 {
     return in_b >= 0 && in_b < (int)b->sample_types->len &&
-           strcmp(type_name(a, in_a), type_name(b, in_b)) == 0 &&
-           strcmp(type_unit(a, in_a), type_unit(b, in_b)) == 0;
+           strcmp(profile_type_name(a, in_a), profile_type_name(b, in_b)) == 0 &&
+           strcmp(profile_type_unit(a, in_a), profile_type_unit(b, in_b)) == 0;
 }
 
 static GArray *common_columns(const profile *into, const profile *from)
@@ -77,7 +68,8 @@ static GArray *common_columns(const profile *into, const profile *from)
     GArray *columns = g_array_new(FALSE, FALSE, sizeof(struct column));
 
     if (has_plain_weights(into) && has_plain_weights(from)) {
-        int64_t own = unit_divisor(type_unit(into, 0)), other = unit_divisor(type_unit(from, 0));
+        int64_t own = unit_divisor(profile_type_unit(into, 0)),
+                other = unit_divisor(profile_type_unit(from, 0));
         struct column scaled = {0, 0, MAX(own, other) / own, MAX(own, other) / other};
         if (own != other || is_weight(into) || is_weight(from))
             return g_array_append_val(columns, scaled);
@@ -86,7 +78,7 @@ static GArray *common_columns(const profile *into, const profile *from)
         struct column column = {i, i, 1, 1};
 
         if (!is_same_type(into, i, from, i))
-            column.other = profile_find_sample_type(from, type_name(into, i));
+            column.other = profile_find_sample_type(from, profile_type_name(into, i));
         if (is_same_type(into, i, from, column.other))
             g_array_append_val(columns, column);
     }
@@ -112,7 +104,7 @@ static bool check_columns(const profile *into, const profile *from, const GArray
     for (guint i = 0; i < columns->len; i++) {
         const struct column *column = &g_array_index(columns, struct column, i);
 
-        is_enough |= g_strcmp0(type_name(into, column->own), needed) == 0;
+        is_enough |= g_strcmp0(profile_type_name(into, column->own), needed) == 0;
         if (!can_scale(into, column->own, column->own_factor) ||
             !can_scale(from, column->other, column->other_factor))
             return fail(error, "its weights and the earlier ones differ too much in size to be "

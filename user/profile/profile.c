@@ -72,12 +72,18 @@ void profile_add_sample_type(profile *p, const char *type, const char *unit)
     g_array_append_val(p->sample_types, added);
 }
 
+void profile_copy_sample_types(profile *p, const profile *from)
+{
+    for (int i = 0; i < (int)from->sample_types->len; i++)
+        profile_add_sample_type(p, profile_type_name(from, i), profile_type_unit(from, i));
+}
+
 int profile_find_sample_type(const profile *p, const char *type)
 {
     string_id wanted = type ? profile_find_string(p, type) : p->default_sample_type;
 
     for (guint i = 0; wanted && i < p->sample_types->len; i++)
-        if (g_array_index(p->sample_types, struct value_type, i).type == wanted)
+        if (profile_sample_type(p, (int)i)->type == wanted)
             return (int)i;
     return type ? -1 : (int)p->sample_types->len - 1;
 }

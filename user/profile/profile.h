@@ -101,6 +101,9 @@ string_id profile_add_string(profile *p, const char *text);
 string_id profile_find_string(const profile *p, const char *text);
 
 void profile_add_sample_type(profile *p, const char *type, const char *unit);
+/* Gives a profile that has no sample types those of another. */
+void profile_copy_sample_types(profile *p, const profile *from);
+
 /* The index of a sample type, or -1. NULL asks for the default one. */
 int profile_find_sample_type(const profile *p, const char *type);
 void profile_add_comment(profile *p, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -149,6 +152,16 @@ static inline const char *profile_string(const profile *p, string_id id)
 static inline struct value_type *profile_sample_type(const profile *p, int index)
 {
     return &g_array_index(p->sample_types, struct value_type, index);
+}
+
+static inline const char *profile_type_name(const profile *p, int index)
+{
+    return profile_string(p, profile_sample_type(p, index)->type);
+}
+
+static inline const char *profile_type_unit(const profile *p, int index)
+{
+    return profile_string(p, profile_sample_type(p, index)->unit);
 }
 
 static inline const char *profile_comment(const profile *p, size_t index)

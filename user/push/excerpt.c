@@ -178,9 +178,7 @@ static struct copier copier_start(const profile *from)
 /* The server names a profile's type after its period type too, so that is made the time's. */
 static profile *copier_finish(struct copier *c)
 {
-    const GArray *types = c->to->sample_types;
-
-    c->to->period_type = g_array_index(types, struct value_type, types->len - 1);
+    c->to->period_type = *profile_sample_type(c->to, (int)c->to->sample_types->len - 1);
     c->to->default_sample_type = c->to->period_type.type;
     g_free(c->mappings);
     g_free(c->locations);
@@ -203,7 +201,7 @@ static int64_t nanoseconds_in(const profile *p, string_id unit)
 
 static int64_t scale_of(const profile *p, int column)
 {
-    return nanoseconds_in(p, g_array_index(p->sample_types, struct value_type, column).unit);
+    return nanoseconds_in(p, profile_sample_type(p, column)->unit);
 }
 
 static int64_t scaled(int64_t value, int64_t scale)
@@ -254,11 +252,7 @@ profile *excerpt_range(const profile *whole, size_t first, size_t count)
     struct copier c = copier_start(whole);
     guint types = whole->sample_types->len;
 
-    for (guint i = 0; i < types; i++) {
-        struct value_type type = g_array_index(whole->sample_types, struct value_type, i);
-        profile_add_sample_type(c.to, profile_string(whole, type.type),
-                                profile_string(whole, type.unit));
-    }
+    profile_copy_sample_types(c.to, whole);
     for (size_t i = first; i < first + count; i++)
         memcpy(copy_sample(&c, i), profile_values(whole, i), types * sizeof(int64_t));
     return copier_finish(&c);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "formats/gzip.h"
 #include "formats/pprof_write.h"
+#include "profile/merge.h"
 #include "push.pb-c.h"
 #include "push/pyroscope.h"
 
@@ -29,20 +30,14 @@ struct splitter {
 
 bool requests_check(const profile *p, GError **error)
 {
-    g_autoptr(GString) types = g_string_new(NULL);
-
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (excerpt_has_time(p, kinds[i].type))
             return true;
-    for (guint i = 0; i < p->sample_types->len; i++) {
-        struct value_type type = g_array_index(p->sample_types, struct value_type, i);
-        g_string_append_printf(types, "%s%s/%s", i ? ", " : "", profile_string(p, type.type),
-                               profile_string(p, type.unit));
-    }
+    g_autofree char *types = profile_describe_types(p);
     return fail(error,
                 "only cpu and wall time can be pushed, and this profile has %s; give a pprof file "
                 "from 'opscope record'",
-                types->len ? types->str : "no sample types");
+                p->sample_types->len ? types : "no sample types");
 }
 
 static size_t labels_cost(const struct splitter *s)

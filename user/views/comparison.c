@@ -96,8 +96,7 @@ int comparison_find_type(const comparison *c, const profile *p, GError **error)
          (strcmp(c->result.type, TYPE_SAMPLES) == 0 &&
           profile_find_sample_type(p, TYPE_WEIGHT) == 0)))
         index = 0;
-    if (index >= 0 && strcmp(plain_unit(profile_string(p, profile_sample_type(p, index)->unit)),
-                             c->result.unit) == 0)
+    if (index >= 0 && strcmp(plain_unit(profile_type_unit(p, index)), c->result.unit) == 0)
         return index;
     g_autofree char *types = profile_describe_types(p);
     (void)fail(error,

@@ -218,9 +218,7 @@ static profile *copy_with_ops_at_sites(const profile *p)
         return NULL;
     profile *copy = profile_new();
 
-    for (int i = 0; i < (int)p->sample_types->len; i++)
-        profile_add_sample_type(copy, profile_string(p, profile_sample_type(p, i)->type),
-                                profile_string(p, profile_sample_type(p, i)->unit));
+    profile_copy_sample_types(copy, p);
     profile_merge(copy, p, NULL, NULL);
     profile_place_ops(copy, OP_FRAMES_SITE);
     return copy;

@@ -18,8 +18,7 @@ static int64_t count_samples(const struct measure *m, const profile *p)
                        strcmp(profile_string(p, p->period_type.unit), m->unit) == 0
                    ? m->total / p->period
                    : 0;
-    string_id unit = g_array_index(p->sample_types, struct value_type, counts).unit;
-    if ((!is_cpu && counts != m->index) || strcmp(profile_string(p, unit), "count") != 0)
+    if ((!is_cpu && counts != m->index) || strcmp(profile_type_unit(p, counts), "count") != 0)
         return 0;
     for (guint i = 0; i < p->samples->len; i++)
         if (__builtin_add_overflow(samples, profile_values(p, i)[counts], &samples))
@@ -34,8 +33,8 @@ bool measure_init(struct measure *m, const profile *p, int index, GError **error
     *m = (struct measure){index, "", ""};
     if (index < 0)
         return true;
-    m->type = profile_string(p, g_array_index(p->sample_types, struct value_type, index).type);
-    m->unit = profile_string(p, g_array_index(p->sample_types, struct value_type, index).unit);
+    m->type = profile_type_name(p, index);
+    m->unit = profile_type_unit(p, index);
     for (guint i = 0; i < p->samples->len; i++) {
         int64_t value = measure_of(m, p, i);
 

@@ -87,9 +87,7 @@ static void write_other_types(const report *r, const struct page *page)
 
     for (guint i = 0; r->cpu.index < 0 && i < p->sample_types->len; i++)
         if ((int)i != r->measure.index)
-            g_string_append_printf(
-                types, ", %s",
-                profile_string(p, g_array_index(p->sample_types, struct value_type, i).type));
+            g_string_append_printf(types, ", %s", profile_type_name(p, (int)i));
     if (types->len)
         page_paragraph(page, INK_FAINT, 0, "Also here, for --sample: %s", types->str + 2);
 }
