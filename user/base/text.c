@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-static bool is_harmful(gunichar c)
+bool text_is_harmful(gunichar c)
 {
     return g_unichar_iscntrl(c) || (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
@@ -22,7 +22,7 @@ char *text_printable(const char *text)
         }
         if (c == '\n' || c == '\t')
             g_string_append(out, c == '\n' ? "\\n" : "\\t");
-        else if (is_harmful(c))
+        else if (text_is_harmful(c))
             g_string_append_printf(out, c < 0x80 ? "\\x%02x" : "\\u%04x", c);
         else
             g_string_append_unichar(out, c);

@@ -2,7 +2,11 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
+
+/* Whether it is a control, or breaks or reorders a line. */
+bool text_is_harmful(gunichar c);
 
 /* A copy that is safe on a terminal: controls, bidi overrides and invalid bytes become escapes. */
 char *text_printable(const char *text);

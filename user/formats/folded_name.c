@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "base/text.h"
+
 gboolean folded_is_blank(gunichar c)
 {
     if (c < 0x80)
@@ -12,8 +14,7 @@ gboolean folded_is_blank(gunichar c)
 
 static bool is_always_escaped(gunichar c)
 {
-    return c == ';' || g_unichar_iscntrl(c) || (c >= 0x2028 && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069);
+    return c == ';' || text_is_harmful(c);
 }
 
 /* The size of the escape at `text`, or 0 if there is none. */

@@ -388,11 +388,8 @@ static bool is_in_kernel(const profile *p, uint32_t stack)
 {
     size_t depth;
     const uint32_t *locations = profile_stack(p, stack, &depth);
-    uint32_t mapping = depth ? profile_location(p, locations[0])->mapping : NO_MAPPING;
 
-    return mapping != NO_MAPPING &&
-           g_str_has_prefix(profile_string(p, profile_mapping(p, mapping)->filename),
-                            MAPPING_KERNEL_PREFIX);
+    return depth && location_is_kernel(p, locations[0]);
 }
 
 void packets_sample(packets *out, const struct moment *sample)

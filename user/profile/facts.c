@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/sum.h"
 
 #define FACT_PREFIX "#opscope.1 "
@@ -101,6 +102,13 @@ int64_t profile_fact(const profile *p, const char *kind, const char *name)
         if (strcmp(g_array_index(facts, struct fact, i).name, name) == 0)
             return g_array_index(facts, struct fact, i).value;
     return 0;
+}
+
+double profile_achieved_rate(const profile *p)
+{
+    int64_t time = profile_fact(p, FACT_RATE, "ns");
+
+    return time > 0 ? (double)profile_fact(p, FACT_RATE, "ticks") * SECOND / (double)time : 0;
 }
 
 GPtrArray *profile_warnings(const profile *p)

@@ -42,6 +42,9 @@ GArray *profile_facts(const profile *p, const char *kind);
 /* The sum for one name; 0 if there is none. */
 int64_t profile_fact(const profile *p, const char *kind, const char *name);
 
+/* The rate in Hz that the timer achieved; 0 if the profile does not say. */
+double profile_achieved_rate(const profile *p);
+
 /* Whether a comment is a fact. */
 bool comment_is_fact(const char *comment);
 

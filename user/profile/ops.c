@@ -5,12 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char *const placements[] = {
+    [OP_FRAMES_ROOT] = "root", [OP_FRAMES_SITE] = "site", [OP_FRAMES_NONE] = "none"};
+
+const char *op_frames_name(enum op_frames placement)
+{
+    return placements[placement];
+}
+
 bool op_frames_parse(const char *text, enum op_frames *placement, GError **error)
 {
-    static const char *const names[] = {"root", "site", "none"};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (strcmp(text, names[i]) == 0) {
+    for (size_t i = 0; i < G_N_ELEMENTS(placements); i++) {
+        if (strcmp(text, placements[i]) == 0) {
             *placement = (enum op_frames)i;
             return true;
         }
@@ -73,6 +79,15 @@ bool location_is_op(const profile *p, uint32_t location)
 {
     return profile_location(p, location)->mapping == NO_MAPPING &&
            g_str_has_prefix(profile_location_name(p, location), FRAME_OP_PREFIX);
+}
+
+bool location_is_kernel(const profile *p, uint32_t location)
+{
+    uint32_t mapping = profile_location(p, location)->mapping;
+
+    return mapping != NO_MAPPING &&
+           g_str_has_prefix(profile_string(p, profile_mapping(p, mapping)->filename),
+                            MAPPING_KERNEL_PREFIX);
 }
 
 struct op_frame {

@@ -24,7 +24,8 @@
 
 #define OP_UNKNOWN "[op unknown]"
 #define OP_TOO_MANY "[too many ops]"
-#define OP_GAP "[ops omitted]" /* in a path, where nesting went past the limit */
+#define OP_GAP "[ops omitted]"        /* in a path, where nesting went past the limit */
+#define OP_OUTSIDE "(outside any op)" /* in tables only: such samples have no label */
 
 #define FRAME_OP_PREFIX "[op] "
 #define FRAME_INCOMPLETE_PREFIX "[incomplete: "
@@ -38,6 +39,7 @@ enum op_frames {
 };
 
 bool op_frames_parse(const char *text, enum op_frames *placement, GError **error);
+const char *op_frames_name(enum op_frames placement);
 
 /* Whether a program or a user may not use this key for a label of their own. */
 bool label_key_is_reserved(const char *key);
@@ -56,6 +58,8 @@ char **profile_op_names(const profile *p, uint32_t labels);
 
 /* Whether a location is a frame that stands for an op. */
 bool location_is_op(const profile *p, uint32_t location);
+
+bool location_is_kernel(const profile *p, uint32_t location);
 
 /* Makes the op frames of every sample that has an op anew. Samples keep their numbers. */
 void profile_place_ops(profile *p, enum op_frames placement);

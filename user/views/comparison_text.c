@@ -59,7 +59,7 @@ static char *row_name(const struct compared *result, const struct compared_row *
     if (row->kind == ROW_TOTAL)
         return g_strdup("(total)");
     if (row->kind == ROW_OUTSIDE)
-        return strcmp(result->key, LABEL_OP) == 0 ? g_strdup("(outside any op)")
+        return strcmp(result->key, LABEL_OP) == 0 ? g_strdup(OP_OUTSIDE)
                                                   : g_strdup_printf("(no %s)", result->key);
     return g_strconcat(row->name, function_kernel_mark(row->name, row->kind == ROW_KERNEL_FUNCTION),
                        NULL);

@@ -16,8 +16,6 @@ static const unsigned char script[] = {
 
 static json_t *describe(const flame_model *model, const struct flame_options *options)
 {
-    static const char *const ops[] = {
-        [OP_FRAMES_ROOT] = "root", [OP_FRAMES_SITE] = "site", [OP_FRAMES_NONE] = "none"};
     static const char *const times[] = {
         [FLAME_BOTH] = "both", [FLAME_CPU] = "cpu", [FLAME_WAITING] = "waiting"};
     g_autofree char *key = text_printable(flame_group_key(options) ? options->group_key : "");
@@ -43,9 +41,9 @@ static json_t *describe(const flame_model *model, const struct flame_options *op
         json_array_append_new(warnings, json_string(g_ptr_array_index(model->warnings, i)));
     return json_pack("{ss ss ss ss ss ss so so so so so so?}", "title", model->title, "summary",
                      model->summary, "unit", model->unit, "groupKey", key, "ops",
-                     ops[options->op_frames], "time", times[options->time], "warnings", warnings,
-                     "names", names, "kinds", kinds, "places", places, "values", values, "before",
-                     before);
+                     op_frames_name(options->op_frames), "time", times[options->time], "warnings",
+                     warnings, "names", names, "kinds", kinds, "places", places, "values", values,
+                     "before", before);
 }
 
 /* Without a "<", nothing can end a script element or open a comment in it. */

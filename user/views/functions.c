@@ -40,13 +40,11 @@ static void add_line(functions *all, GString *key, const char *file, bool is_inl
     g_array_append_val(all->lines, index);
 }
 
-static void add_location(functions *all, GString *key, const struct profile_location *location)
+static void add_location(functions *all, GString *key, uint32_t index)
 {
     const profile *p = all->profile;
-    bool is_kernel =
-        location->mapping != NO_MAPPING &&
-        g_str_has_prefix(profile_string(p, profile_mapping(p, location->mapping)->filename),
-                         MAPPING_KERNEL_PREFIX);
+    const struct profile_location *location = profile_location(p, index);
+    bool is_kernel = location_is_kernel(p, index);
 
     for (uint64_t i = 0; i < MAX(location->line_count, 1); i++) {
         struct profile_function function = {0};
@@ -71,7 +69,7 @@ static void add_locations(functions *all)
     all->first_line = g_new0(uint32_t, (size_t)count + 1);
     for (uint32_t i = 0; i < count; i++) {
         if (!location_is_op(all->profile, i))
-            add_location(all, key, profile_location(all->profile, i));
+            add_location(all, key, i);
         all->first_line[i + 1] = all->lines->len;
     }
 }

@@ -9,7 +9,7 @@
 
 const char *live_title(const char *op)
 {
-    return *op ? op : "(outside any op)";
+    return *op ? op : OP_OUTSIDE;
 }
 
 /* The times of one refresh cannot overflow. */

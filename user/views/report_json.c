@@ -1,7 +1,6 @@
 /* The report as JSON. Fields may be added; any other change needs a new REPORT_JSON_VERSION. */
 #include "views/report.h"
 
-#include "base/clock.h"
 #include "profile/facts.h"
 
 #include <jansson.h>
@@ -219,14 +218,13 @@ static json_t *describe_parallelism(const report *r)
 static json_t *describe_recording(const profile *p)
 {
     g_autoptr(GArray) facts = profile_facts(p, FACT_SAMPLES);
-    double ticks = (double)profile_fact(p, FACT_RATE, "ticks");
-    double time = (double)profile_fact(p, FACT_RATE, "ns");
+    double rate = profile_achieved_rate(p);
 
     if (facts->len == 0)
         return json_null();
     return json_pack("{sI sI so}", "taken", WHOLE(profile_fact(p, FACT_SAMPLES, "taken")), "lost",
                      WHOLE(profile_fact(p, FACT_SAMPLES, "lost")), "rate_hz",
-                     real_if(time > 0, time > 0 ? ticks * SECOND / time : 0));
+                     real_if(rate > 0, rate));
 }
 
 static json_t *list_warnings(const report *r)

@@ -1,8 +1,8 @@
 #include "views/report_sections.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "profile/facts.h"
+#include "profile/ops.h"
 
 #include <string.h>
 
@@ -10,7 +10,7 @@ char *report_op_title(const report *r, uint32_t name)
 {
     if (name != NO_OP)
         return g_strdup(op_tree_name(r->ops, name));
-    return report_is_by_op(r) ? g_strdup("(outside any op)")
+    return report_is_by_op(r) ? g_strdup(OP_OUTSIDE)
                               : g_strdup_printf("(no %s)", r->options.group_key);
 }
 
@@ -60,7 +60,7 @@ static void write_quality(const report *r, const struct page *page)
     const profile *p = r->profile;
     int64_t taken = profile_fact(p, FACT_SAMPLES, "taken");
     int64_t lost = profile_fact(p, FACT_SAMPLES, "lost");
-    int64_t tick_time = profile_fact(p, FACT_RATE, "ns");
+    double rate = profile_achieved_rate(p);
     g_autofree char *taken_text = text_count(taken ? taken : r->measure.samples);
     g_autofree char *lost_text = text_count(lost);
     g_autoptr(GString) line = g_string_new(NULL);
@@ -69,10 +69,8 @@ static void write_quality(const report *r, const struct page *page)
         g_string_append_printf(line, "; %s samples taken, %s lost", taken_text, lost_text);
     else if (r->measure.samples && strcmp(r->measure.type, TYPE_SAMPLES) != 0)
         g_string_append_printf(line, "; %s samples", taken_text);
-    if (tick_time > 0)
-        g_string_append_printf(line, "; %.0f Hz",
-                               (double)profile_fact(p, FACT_RATE, "ticks") * SECOND /
-                                   (double)tick_time);
+    if (rate > 0)
+        g_string_append_printf(line, "; %.0f Hz", rate);
     if (r->incomplete)
         g_string_append_printf(line, "; %.1f%% in incomplete stacks",
                                MAX(100 * measure_share(&r->measure, r->incomplete), 0.1));

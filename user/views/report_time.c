@@ -2,6 +2,7 @@
 #include "views/report_sections.h"
 
 #include "base/text.h"
+#include "profile/ops.h"
 
 #define BAR_WIDTH 30
 #define MAX_REASONS 3
@@ -167,7 +168,7 @@ static void write_op_parallelism(const report *r, const struct page *page)
         table_add_share(t, MIN((double)op->alone / r->parallelism.elapsed, 1));
         table_take(t, text_duration((double)op->time));
         table_add(t, "%.2f", op->mean);
-        table_add(t, "%s", *op->name ? op->name : "(outside any op)");
+        table_add(t, "%s", *op->name ? op->name : OP_OUTSIDE);
     }
     g_string_append_c(page->out, '\n');
     table_write(t, page);

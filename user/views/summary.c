@@ -1,6 +1,5 @@
 #include "views/summary.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "profile/facts.h"
 #include "profile/interval.h"
@@ -93,7 +92,7 @@ bool summary_append_ops(GString *out, const profile *p, int width)
         others.name = name;
         append_row(out, p, others, total, width);
     }
-    by_name[0].name = "(outside any op)";
+    by_name[0].name = OP_OUTSIDE;
     if (by_name[0].samples || by_name[0].wall)
         append_row(out, p, by_name[0], total, width);
     return true;
@@ -145,14 +144,12 @@ void summary_append_quality(GString *out, const profile *p)
     g_autofree char *lost = text_count(profile_fact(p, FACT_SAMPLES, "lost"));
     g_autofree char *duration = text_duration((double)p->duration_nanos);
     g_autoptr(GPtrArray) warnings = profile_warnings(p);
-    int64_t tick_time = profile_fact(p, FACT_RATE, "ns");
+    double rate = profile_achieved_rate(p);
 
     g_string_append_printf(out, "%s sample%s taken in %s, %s lost", taken,
                            strcmp(taken, "1") ? "s" : "", duration, lost);
-    if (tick_time > 0)
-        g_string_append_printf(out, "; %.0f Hz achieved",
-                               (double)profile_fact(p, FACT_RATE, "ticks") * SECOND /
-                                   (double)tick_time);
+    if (rate > 0)
+        g_string_append_printf(out, "; %.0f Hz achieved", rate);
     append_whole_share(out, p);
     g_string_append_c(out, '\n');
     for (guint i = 0; i < warnings->len; i++) {
