@@ -1,5 +1,4 @@
-/* Errors travel up as GErrors whose message is a sentence for the user: the cause, then a remedy.
- */
+/* Errors travel up as GErrors whose message is for the user: the cause, then a remedy. */
 #pragma once
 
 #include <glib.h>

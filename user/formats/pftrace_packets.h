@@ -12,7 +12,6 @@ typedef struct packets packets;
 /* Starts the trace. Stacks are those of `p`, and each is written at its first use. */
 packets *packets_new(const profile *p, destination *to);
 void packets_free(packets *out);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(packets, packets_free)
 
 /* Once a write has failed, the rest are passed over, and packets_flush() says why. */
 bool packets_have_failed(const packets *out);

@@ -40,7 +40,6 @@ typedef struct unpacker unpacker;
 
 unpacker *unpacker_new(void);
 void unpacker_free(unpacker *arena);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(unpacker, unpacker_free)
 
 /* The message lasts until the next call. NULL if it is malformed, or needs over `limit` bytes. */
 void *unpacker_unpack(unpacker *arena, const ProtobufCMessageDescriptor *kind, struct wire content,

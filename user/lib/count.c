@@ -107,8 +107,7 @@ void opscope_count_slow_v1(opscope_id id, uint64_t n)
         __atomic_fetch_add(&registry->shared->uncounted, 1, __ATOMIC_RELAXED);
         return;
     }
-    /* A block that was outgrown can serve another thread. After a fork, it is still the parent's.
-     */
+    /* An outgrown block can serve another thread. After a fork, it is still the parent's. */
     if (held && opscope_slot_v1.count_limit)
         pthread_mutex_unlock(lock_of(held));
     held = block;

@@ -58,8 +58,7 @@ static const char *skip_quoted(const char *at, const char *end, bool has_escapes
     return end;
 }
 
-/* "Double quotes" hold data in most languages, and names in SQL: keep only what is surely a name.
- */
+/* "Double quotes" hold data in most languages, and names in SQL: keep only a sure name. */
 static bool is_quoted_name(const GString *out, const char *at, const char *after, const char *end)
 {
     static const char *const before_names[] = {"from", "join", "into", "update", "table", "as"};

@@ -119,11 +119,11 @@ bool type_of_variable(Dwarf *dwarf, const char *name, const struct variable *whe
     struct wanted_variable wanted = {colon ? colon + 1 : name, where};
     Dwarf_Die variable;
 
-    if (where && search(dwarf, is_variable, &wanted, &variable))
+    if (search(dwarf, is_variable, &wanted, &variable))
         return type_inner(&variable, type);
     wanted.where = NULL;
-    return !colon && !(where && where->is_static) &&
-           search(dwarf, is_variable, &wanted, &variable) && type_inner(&variable, type);
+    return !colon && !where->is_static && search(dwarf, is_variable, &wanted, &variable) &&
+           type_inner(&variable, type);
 }
 
 static bool defines(Dwarf_Die *die, const void *context)

@@ -25,8 +25,8 @@ struct member {
 };
 
 /*
- * The type of the variable that is defined at that place. With `where` NULL, or failing that for a
- * variable that is not static, the type of an external variable of that name.
+ * The type of the variable that is defined at that place; failing that, unless it is static, of an
+ * external variable of that name.
  */
 bool type_of_variable(Dwarf *dwarf, const char *name, const struct variable *where,
                       Dwarf_Die *type);

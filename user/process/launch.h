@@ -13,8 +13,7 @@ struct launch_options {
     bool stdout_to_stderr; /* our standard output carries the profile */
 };
 
-/* Forks a child that waits. Call it before changing signal handling or limits, which it inherits.
- */
+/* Forks a child that waits. Call it before changing signals or limits, which it inherits. */
 launch *launch_prepare(const struct launch_options *options, GError **error);
 pid_t launch_pid(const launch *child);
 

@@ -27,6 +27,5 @@ int registry_fd(const registry *names);
 /* When it was made, by CLOCK_REALTIME_COARSE; 0 if the kernel does not say. */
 int64_t registry_birth(const registry *names);
 
-/* Valid UTF-8, borrowed from the registry. NULL for an id that was never given out, or is damaged.
- */
+/* Valid UTF-8, and borrowed. NULL for an id that was never given out, or is damaged. */
 const struct op_name *registry_find(registry *names, uint32_t id);

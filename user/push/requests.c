@@ -91,8 +91,7 @@ static struct push_amount amount_in(const struct splitter *s, const profile *par
     return (struct push_amount){1, s->kind->is_wall ? 0 : ns, s->kind->is_wall ? ns : 0};
 }
 
-/* Makes one request of these samples and returns 0, or returns into how many parts to split them.
- */
+/* Makes one request of these samples and returns 0, or else into how many to split them. */
 static size_t try_request(struct splitter *s, size_t first, size_t count)
 {
     if (count > PYROSCOPE_MAX_SAMPLES)

@@ -41,8 +41,7 @@ enum landing_stage landing_stage_at(const elf_file *file, const fde *entry,
     uint8_t code[MAX_FUNCTION];
     struct stages stages = {0};
 
-    /* These two carry the exception to its handler; ordinary functions have no cause to save them.
-     */
+    /* These two carry the exception to its handler; ordinary functions never save them. */
     if (row->of[REG_AX].kind != LOCATION_AT_CFA || row->of[REG_DX].kind != LOCATION_AT_CFA ||
         size > sizeof code || !elf_file_read(file, function->start, code, size) ||
         !find_stages((struct reader){code, size}, &stages) || at >= stages.end)

@@ -1,5 +1,7 @@
-/* What the unwinder knows about x86-64 code. Another architecture needs its own machine.c
- * and instruction.c. */
+/*
+ * What the unwinder knows about x86-64 code. Another architecture needs its own machine.c and
+ * instruction.c.
+ */
 #pragma once
 
 #include "elf/elf_file.h"

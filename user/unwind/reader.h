@@ -1,5 +1,4 @@
-/* The bounds-checked reader under the unwinder's parsers. Past the end it gives 0 and has failed.
- */
+/* The bounds-checked reader under the unwinder's parsers. Past the end it gives 0, and fails. */
 #pragma once
 
 #include <stdbool.h>

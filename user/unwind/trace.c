@@ -189,8 +189,8 @@ static bool apply(struct tracer *t, struct path *path, const struct instruction 
     case EFFECT_RETURN:
         reach_return(t, path, path->sp);
         return false;
-    case EFFECT_JUMP_GLOBAL: /* a tail call; the lazy resolver takes two words off the stack first
-                              */
+    case EFFECT_JUMP_GLOBAL:
+        /* A tail call. The lazy resolver takes two words off the stack first. */
         reach_return(t, path,
                      plus(path->sp, machine_enters_resolver(t->file, path->vaddr) ? 16 : 0));
         return false;
