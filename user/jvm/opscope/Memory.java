@@ -18,7 +18,10 @@ final class Memory {
     private static final MethodHandle LOAD; // (long address) long
     private static final MethodHandle STORE; // (long address, long value) void, with release order
 
-    /** Changes no address of ours, but lets the JIT drop the checks of bounds and alignment. */
+    /**
+     * Changes no address of ours, but lets the JIT drop the checks of bounds and alignment. It goes
+     * on the base alone, so that one masking serves all the offsets.
+     */
     private static final long MASK = Runtime.version().feature() >= 22 ? (1L << 62) - 8 : -1;
 
     static {
@@ -37,18 +40,18 @@ final class Memory {
 
     private Memory() { }
 
-    static long load(long address) {
+    static long load(long base, long offset) {
         try {
-            return (long) LOAD.invokeExact(address & MASK);
+            return (long) LOAD.invokeExact((base & MASK) + offset);
         } catch (Throwable e) {
             throw unchecked(e);
         }
     }
 
     /** A store that is never dropped, and that no earlier load or store can move past. */
-    static void store(long address, long value) {
+    static void store(long base, long offset, long value) {
         try {
-            STORE.invokeExact(address & MASK, value);
+            STORE.invokeExact((base & MASK) + offset, value);
         } catch (Throwable e) {
             throw unchecked(e);
         }

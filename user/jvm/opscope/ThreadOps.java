@@ -97,7 +97,7 @@ public final class ThreadOps {
 
     private void leaveOwn(long token) {
         long word = mark ^ token;
-        if (word >>> 32 == 0) {
+        if ((word & 0xffffffffL) == word) { // an instruction less than testing a shift
             Slot.publish(slot, word);
         }
     }
