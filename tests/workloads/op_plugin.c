@@ -3,15 +3,31 @@
 
 #ifdef HOST
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 
 static FRAME void in_none(void)
 {
     work_for(0.06);
 }
 
+/* Stops where the dynamic linker has mapped the code, at the second page, but not yet the data. */
+static void load_halfway(const char *path)
+{
+    int fd = open(path, O_RDONLY);
+    char *space = mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE, fd, 0);
+
+    if (mmap(space + 4096, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 4096) ==
+        MAP_FAILED)
+        exit(1);
+    in_none();
+    munmap(space, 1 << 20);
+}
+
 int main(int argc, char **argv)
 {
     in_none();
+    load_halfway(argv[1]);
     for (int i = 0; i < 2; i++) {
         void *library = dlopen(argv[1], RTLD_NOW);
         ((void (*)(void (*)(void)))dlsym(library, "plugin_run"))(NULL);

@@ -3,15 +3,44 @@
 #include "base/clock.h"
 #include "lib/abi.h"
 
-/* False, with the copy unchanged, if there is no usable descriptor. */
+/*
+ * The dynamic linker maps a library's code before its data. Until then the descriptor's address is
+ * in the read-only mapping that reserves the space, and no constructor has run.
+ */
+static bool awaits_its_data(const struct library_copy *copy, uint32_t tid)
+{
+    g_autoptr(GArray) maps = copy->had_data ? NULL : procfs_maps(tid);
+
+    for (guint i = 0; maps && i < maps->len; i++) {
+        const struct map_entry *entry = &g_array_index(maps, struct map_entry, i);
+
+        if (copy->descriptor_address - entry->start < entry->end - entry->start)
+            return entry->is_read_only;
+    }
+    return false;
+}
+
+static bool read_magic(const struct library_copy *copy, uint32_t tid, struct abi_descriptor *found)
+{
+    return procfs_read_memory(tid, copy->descriptor_address, found, sizeof *found) &&
+           found->magic == ABI_DESCRIPTOR_MAGIC;
+}
+
+/* False if there is no usable descriptor. */
 static bool read_descriptor(struct library_copy *copy, files *cache, uint32_t tid)
 {
     struct abi_descriptor found, again;
 
+    if (!read_magic(copy, tid, &found)) {
+        if (awaits_its_data(copy, tid)) {
+            copy->state = COPY_STARTING;
+            return true;
+        }
+        if (!read_magic(copy, tid, &found)) /* the data may have come just now */
+            return false;
+    }
     /* Twice, since `ready` is written last but does not lie last. */
-    if (!procfs_read_memory(tid, copy->descriptor_address, &found, sizeof found) ||
-        found.magic != ABI_DESCRIPTOR_MAGIC ||
-        !procfs_read_memory(tid, copy->descriptor_address, &again, sizeof again))
+    if (!read_magic(copy, tid, &again))
         return false;
     copy->version = found.version;
     if (found.version != ABI_VERSION || !found.ready) {
@@ -64,6 +93,7 @@ void copies_update(process *target, files *cache, bool recheck,
         if (!is_settled) {
             registry_unref(read.names);
             copy->state = COPY_UNREAD;
+            copy->had_data |= !was_read;
         }
         if (tid && !was_read)
             check_loaded(copy, tid);
