@@ -25,7 +25,9 @@ def wall(profile, key, keep=lambda sample: True):
 
 def waits(*arguments, flags=()):
     before = stolen()
-    profile = record("--wall", *flags, "--", workload("waits.c"), *arguments, cwd=BUILD)
+    # At the workload's own priority, which would otherwise starve the loader.
+    profile = record("--wall", *flags, "--", workload("waits.c"), *arguments, cwd=BUILD,
+                     preexec_fn=lambda: os.nice(-20))
     profile.stolen = stolen() - before + 0.01
     profile.threads = [(name, int(tid), *map(float, times))
                        for name, tid, *times in map(str.split, profile.stdout.splitlines())]
