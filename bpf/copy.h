@@ -2,7 +2,7 @@
 /* Sends the loader the memory that it needs to finish a sample, a page at a time. */
 #pragma once
 
-#include "maps.h"
+#include "ring.h"
 
 /* Pages that large frames have never touched do not count as copied, but take time to pass. */
 #define MAX_STACK_SPAN (4 * MAX_STACK_COPY)
@@ -54,13 +54,17 @@ __noinline int note_signal_frame(__u64 context)
     return 0;
 }
 
-static __always_inline void find_signal_frames(const struct memory_record *record)
-{
-    const __u64 *words = (const __u64 *)record->bytes;
+struct stretch {
+    __u64 word[64];
+};
 
-    for (__u64 i = 0; i < MEMORY_PAGE / 8; i += 2)
-        if ((((words[i] | 1) ^ UCONTEXT_FLAGS) | words[i + 1]) == 0)
-            note_signal_frame(record->address + i * 8);
+/* A stretch at a time, since the verifier takes time for every turn of a loop. */
+__noinline int find_signal_frames(const struct stretch *bytes, __u64 address)
+{
+    for (__u64 i = 0; bytes && i < sizeof *bytes / 8; i += 2)
+        if ((((bytes->word[i] | 1) ^ UCONTEXT_FLAGS) | bytes->word[i + 1]) == 0)
+            note_signal_frame(address + i * 8);
+    return 0;
 }
 
 /* 1 when the copy is to end. */
@@ -95,8 +99,8 @@ __noinline int send_next_page(void)
         return 0;
     }
     copier->pages_left--;
-    if (copier->sp)
-        find_signal_frames(record);
+    for (__u64 at = 0; copier->sp && at < MEMORY_PAGE; at += sizeof(struct stretch))
+        find_signal_frames((void *)record->bytes + at, address + at);
     bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
     return 0;
 }

@@ -20,6 +20,7 @@
 #define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000
 
+/* Each type that a read starts from costs libbpf a search of all the kernel's, about 2 ms. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct ns_common {
@@ -51,8 +52,13 @@ typedef struct {
     int counter;
 } atomic_t;
 
+struct list_head {
+    struct list_head *next;
+};
+
 struct signal_struct {
     atomic_t live;
+    struct list_head thread_head;
     unsigned long long sum_sched_runtime;
 };
 
@@ -91,6 +97,7 @@ struct task_struct {
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    struct list_head thread_node;
     struct signal_struct *signal;
     struct css_set *cgroups;
     __u64 self_exec_id;
@@ -121,6 +128,11 @@ struct entry_registers {
     __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
     __u64 syscall, ip, cs, flags, sp, ss;
 };
+
+static __always_inline bool is_in_user_mode(const struct entry_registers *saved)
+{
+    return saved->cs & 3;
+}
 
 static __always_inline bool is_32_bit(const struct entry_registers *saved)
 {

@@ -8,10 +8,6 @@
 
 const volatile struct settings settings = {};
 
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
-
 /* The processes being profiled, by PID. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -40,10 +36,10 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, MAX_UNWIND_PAGES);
-    __type(key, struct unwind_page_key);
-    __type(value, struct unwind_page);
-} unwind_pages SEC(".maps");
+    __uint(max_entries, MAX_UNWIND_PARTS);
+    __type(key, struct unwind_part_key);
+    __type(value, struct unwind_part);
+} unwind_parts SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -52,22 +48,27 @@ struct {
     __type(value, struct counters);
 } counters SEC(".maps");
 
-#define CACHED_RULES 1024
+#define CACHED_RULES 2048
 
 struct cached_rule {
     __u64 pc;
-    __u64 layout;
-    struct unwind_rule rule;
+    __u32 layout;
+    packed_rule rule;
+};
+
+/* One value, since each element of a per-CPU array is behind a pointer of its own. */
+struct rule_cache {
+    struct cached_rule entry[CACHED_RULES];
 };
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, CACHED_RULES);
+    __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, struct cached_rule);
-} rule_cache SEC(".maps");
+    __type(value, struct rule_cache);
+} rule_caches SEC(".maps");
 
-#define STACK_BLOCK 1024
+#define STACK_BLOCK 2048
 #define BODY_WORDS 2600 /* the most that can follow a sample_record */
 #define BODY_SLACK 128  /* the most that is appended at once */
 
@@ -76,12 +77,14 @@ struct {
  * verifier, which then checks each loop once instead of once for each value.
  */
 struct scratch {
+    __u64 block[STACK_BLOCK / 8];
     struct entry_registers saved;
     struct process_view view;
     struct cursor cursor;
-    struct unwind_rule rule;
+    struct code_range range; /* the last that a rule was looked up in, */
+    __u64 range_layout;      /* and the layout that it is of */
     __u64 block_address;
-    __u64 block[STACK_BLOCK / 8];
+    __u64 block_size;
     __u64 used; /* words of the body */
     struct sample_record sample;
     __u64 body[BODY_WORDS + BODY_SLACK];
@@ -111,22 +114,4 @@ static __always_inline __u64 *body_end(struct scratch *scratch)
     if (used > BODY_WORDS)
         used = BODY_WORDS;
     return &scratch->body[used];
-}
-
-static __always_inline __u64 ring_fill(void)
-{
-    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-}
-
-/* The last quarter of the ring is kept for samples cut down to their op and leaf. */
-static __always_inline bool ring_is_crowded(void)
-{
-    return ring_fill() > settings.ring_size / 4 * 3;
-}
-
-/* The loader looks by itself every few ms, so waking it is for when that would be too late. */
-static __always_inline long send(void *record, __u64 size, bool urgent)
-{
-    urgent = urgent || ring_fill() > settings.ring_size / 8;
-    return bpf_ringbuf_output(&ring, record, size, urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

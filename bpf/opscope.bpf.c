@@ -17,7 +17,7 @@ static __always_inline void count_tick(struct counters *count, __u64 now)
 }
 
 SEC("perf_event")
-int on_tick(void *context)
+int on_tick(struct entry_registers *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct counters *count = this_cpu(&counters);
@@ -32,11 +32,12 @@ int on_tick(void *context)
         return 0;
     }
     __u64 now = bpf_ktime_get_ns();
+    bool is_user = is_in_user_mode(context);
 
     count_tick(count, now);
-    if (begin_sample(scratch, task, view, pid, now))
+    if (begin_sample(scratch, task, is_user ? context : NULL, view, pid, now))
         append_user_stack(scratch, ring_is_crowded());
-    if (!send_sample(scratch, context))
+    if (!send_sample(scratch, is_user ? NULL : context))
         count->lost++;
     return 0;
 }

@@ -95,6 +95,7 @@ enum rule_kind {
     RULE_ENTRY,  /* a thread's entry point */
     RULE_TRACED, /* as RULE_SP, but read from the instructions, for want of unwind data */
     RULE_NONE,   /* there is no way to the caller */
+    RULE_MORE,   /* only in an unwind_part: the rows go on in the next */
 };
 
 struct unwind_rule {
@@ -103,21 +104,26 @@ struct unwind_rule {
     __u16 kind;
 };
 
-#define CODE_PAGE 512 /* bytes of code that one unwind_page covers */
-#define PAGE_ROWS 92
-#define MAX_UNWIND_PAGES 32768
+/* See rule_pack(). */
+typedef __u32 packed_rule;
+
+#define CODE_PAGE 4096 /* bytes of code whose rows are paged in together */
+#define PAGE_PARTS 8   /* the most that one page's rows take; most pages need one */
+#define PART_ROWS 160  /* so that an entry of the map fills 1 KiB */
+#define MAX_UNWIND_PARTS 32768
 #define NO_ROW 0xffff
 
-struct unwind_page_key {
+struct unwind_part_key {
     __u32 file;
-    __u32 page; /* file offset / CODE_PAGE */
+    __u32 part; /* file offset / CODE_PAGE * PAGE_PARTS, plus its place in the page */
 };
 
-struct unwind_page {
-    __u16 start[PAGE_ROWS]; /* rising from 0, then NO_ROW */
-    struct unwind_rule rule[PAGE_ROWS];
+/* Each part answers for the whole page, so old and new parts of one page can be mixed. */
+struct unwind_part {
+    __u16 start[PART_ROWS]; /* rising from 0, then NO_ROW */
+    packed_rule rule[PART_ROWS];
 };
-_Static_assert(sizeof(struct unwind_page) == 10 * PAGE_ROWS, "no padding");
+_Static_assert(sizeof(struct unwind_part) == 6 * PART_ROWS, "no padding");
 
 /* ---- To the loader, through the ring buffer. PIDs are those of the loader's namespace. ---- */
 
@@ -270,14 +276,15 @@ _Static_assert(sizeof(struct thread_record) == 88 + 8 * 147, "no padding");
 
 /* One for each CPU. */
 struct counters {
-    __u64 taken;         /* timer ticks that hit a target */
-    __u64 lost;          /* of those, the ones that did not fit in the ring */
-    __u64 unfollowed;    /* processes that did not fit in `targets` */
-    __u64 gaps;          /* pairs of consecutive ticks that both hit a target, */
-    __u64 gap_time;      /* and the ns between them: together, the achieved rate */
-    __u64 last_hit;      /* time of the latest tick, or 0 if it hit no target */
-    __u64 lost_switches; /* switch and wake records that did not fit in the ring */
-    __u64 runs_target;   /* whether the last switch was to a target */
-    __u64 busy_until;    /* see wall.h */
+    __u64 taken;          /* timer ticks that hit a target */
+    __u64 lost;           /* of those, the ones that did not fit in the ring */
+    __u64 unfollowed;     /* processes that did not fit in `targets` */
+    __u64 gaps;           /* pairs of consecutive ticks that both hit a target, */
+    __u64 gap_time;       /* and the ns between them: together, the achieved rate */
+    __u64 last_hit;       /* time of the latest tick, or 0 if it hit no target */
+    __u64 lost_switches;  /* switch and wake records that did not fit in the ring */
+    __u64 runs_target;    /* whether the last switch was to a target */
+    __u64 busy_until;     /* see wall.h */
+    __s64 trusting_turns; /* see ring.h */
 };
-_Static_assert(sizeof(struct counters) == 72, "no padding");
+_Static_assert(sizeof(struct counters) == 80, "no padding");

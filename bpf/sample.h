@@ -99,8 +99,12 @@ static __always_inline void describe_registers(struct thread_record *record,
     }
 }
 
-/* Fills in the header and the slots. False if the thread has no user stack to walk. */
+/*
+ * Fills in the header and the slots. False if the thread has no user stack to walk. `user` has the
+ * registers of a thread that was interrupted in user mode, and is otherwise NULL.
+ */
 static __always_inline bool begin_sample(struct scratch *scratch, struct task_struct *task,
+                                         const struct entry_registers *user,
                                          const struct process_view *view, __u32 pid, __u64 now)
 {
     struct sample_record *sample = &scratch->sample;
@@ -115,9 +119,12 @@ static __always_inline bool begin_sample(struct scratch *scratch, struct task_st
         sample->end = END_EXITING;
         return false;
     }
-    bpf_probe_read_kernel(&scratch->saved, sizeof scratch->saved, (void *)bpf_task_pt_regs(task));
+    if (user)
+        scratch->saved = *user;
+    else
+        bpf_probe_read_kernel(&scratch->saved, sizeof *user, (void *)bpf_task_pt_regs(task));
     check_view(scratch, task);
-    if (has_left_its_program(scratch, task)) {
+    if (!user && has_left_its_program(scratch, task)) {
         sample->end = END_EXEC;
         return false;
     }

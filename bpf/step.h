@@ -22,14 +22,37 @@ typedef int (*stack_reader)(void *stack, __u64 address, __u64 *word);
 
 #define STEP_TAKEN (-1)
 
-STEP_INLINE struct unwind_rule page_find_rule(const struct unwind_page *page, __u64 offset)
+/* From the top: cfa_offset in words (22 bits), fp_offset in words below it (6), the kind (4). */
+STEP_INLINE struct unwind_rule rule_unpack(packed_rule packed)
+{
+    return (struct unwind_rule){((__s32)packed >> 10) * 8, (__s16)(-8 * (int)(packed >> 4 & 63)),
+                                packed & 15};
+}
+
+/* What does not fit becomes RULE_ASK. */
+STEP_INLINE packed_rule rule_pack(struct unwind_rule rule)
+{
+    packed_rule packed =
+        (__u32)rule.cfa_offset / 8 << 10 | (0U - (__u32)rule.fp_offset) / 8 % 64 << 4 | rule.kind;
+    struct unwind_rule kept = rule_unpack(packed);
+
+    return kept.cfa_offset == rule.cfa_offset && kept.fp_offset == rule.fp_offset ? packed
+                                                                                  : RULE_ASK;
+}
+
+/* Has no branches: the CPU could not predict them, and the verifier would follow every one. */
+STEP_INLINE packed_rule part_find_rule(const struct unwind_part *part, __u64 offset)
 {
     __u64 row = 0;
 
-    for (__u64 step = 64; step; step /= 2)
-        if (row + step < PAGE_ROWS && page->start[row + step] <= offset)
-            row += step;
-    return page->rule[row];
+#pragma GCC unroll 8
+    for (__u64 size = PART_ROWS; size > 1; size -= size / 2) {
+        __u64 is_after = (offset - part->start[row + size / 2]) >> 63;
+
+        __asm__ __volatile__("" : "+r"(is_after));
+        row += size / 2 & (is_after - 1);
+    }
+    return part->rule[row];
 }
 
 STEP_INLINE int step_over_signal(struct cursor *at, stack_reader read, void *stack)

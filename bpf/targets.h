@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cgroup.h"
+#include "ring.h"
 
 #define MAX_PID_LEVELS 33
 

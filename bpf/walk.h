@@ -4,33 +4,53 @@
 
 #include "maps.h"
 
+/*
+ * With the mitigations against speculation, a call costs more than a step does. So the usual steps,
+ * by a cached rule and within the block of stack at hand, are taken this many at a time.
+ */
+#define STEPS_IN_A_RUN 16
+
+static __always_inline int read_block(void *context, __u64 address, __u64 *word)
+{
+    struct scratch *scratch = context;
+    __u64 within = address - scratch->block_address;
+
+    if (within >= scratch->block_size || within % 8)
+        return 0;
+    barrier_var(within);
+    *word = scratch->block[within / 8 % (STACK_BLOCK / 8)];
+    return 1;
+}
+
 /* A block never crosses a page, so one unmapped page cannot fail a read of its neighbour. */
 static __always_inline int read_stack(void *context, __u64 address, __u64 *word)
 {
     struct scratch *scratch = context;
-    __u64 block = address & ~(__u64)(STACK_BLOCK - 1);
 
-    if (address % 8)
-        return 0;
-    if (block != scratch->block_address) {
-        scratch->block_address = 1;
-        if (bpf_probe_read_user(scratch->block, STACK_BLOCK, (void *)block))
-            return 0;
-        scratch->block_address = block;
+    if (address - scratch->block_address >= scratch->block_size) {
+        __u64 size = MEMORY_PAGE - address % MEMORY_PAGE;
+
+        barrier_var(size);
+        if (size > STACK_BLOCK)
+            size = STACK_BLOCK;
+        scratch->block_address = address;
+        scratch->block_size =
+            address % 8 || bpf_probe_read_user(scratch->block, size, (void *)address) ? 0 : size;
     }
-    *word = scratch->block[address / 8 % (STACK_BLOCK / 8)];
-    return 1;
+    return read_block(context, address, word);
 }
 
 /* The functions below are global, so that the verifier checks each once, on its own. */
 
+/* Leaves in the scratch the range that holds pc, if the layout has one. */
 __noinline int find_range(__u32 layout_id, __u64 pc)
 {
+    struct scratch *scratch = this_cpu(&scratches);
     struct code_layout *layout = bpf_map_lookup_elem(&layouts, &layout_id);
     __u64 index = 0;
 
-    if (!layout)
-        return -1;
+    if (!scratch || !layout)
+        return 0;
     for (__u64 step = LAYOUT_RANGES / 2; step; step /= 2) {
         __u64 next = index + step;
 
@@ -41,52 +61,68 @@ __noinline int find_range(__u32 layout_id, __u64 pc)
         barrier_var(after);
         index += step & ((after >> 63) - 1);
     }
-    return (int)index;
+    barrier_var(index);
+    scratch->range = layout->range[index % LAYOUT_RANGES];
+    scratch->range_layout = layout_id;
+    return 0;
 }
 
-/* Leaves the rule in the scratch; 0 if the loader has yet to supply it. */
-__noinline int find_rule(__u32 layout_id, __u64 pc)
+__noinline packed_rule find_in_part(__u32 file, __u32 number, __u64 offset)
+{
+    struct unwind_part_key key = {file, number};
+    struct unwind_part *part = bpf_map_lookup_elem(&unwind_parts, &key);
+
+    return part ? part_find_rule(part, offset) : RULE_ASK;
+}
+
+static __always_inline bool has_range(const struct scratch *scratch, __u32 layout, __u64 pc)
+{
+    return scratch->range_layout == layout && pc - scratch->range.start < scratch->range.size;
+}
+
+/* RULE_ASK if the loader has yet to supply it. */
+__noinline packed_rule find_rule(__u32 layout, __u64 pc)
 {
     struct scratch *scratch = this_cpu(&scratches);
-    struct code_layout *layout = bpf_map_lookup_elem(&layouts, &layout_id);
-    __u64 index = (__u64)find_range(layout_id, pc);
+    packed_rule rule = RULE_MORE;
 
-    barrier_var(index);
-    if (!scratch || !layout || index >= LAYOUT_RANGES)
-        return 0;
-    struct code_range *range = &layout->range[index];
-    if (pc - range->start >= range->size)
-        return 0;
-    if (range->file == 0) {
-        scratch->rule = (struct unwind_rule){.kind = RULE_CHAIN};
-        return 1;
-    }
-    __u64 file_offset = pc - range->start + range->file_offset;
-    struct unwind_page_key key = {range->file, (__u32)(file_offset / CODE_PAGE)};
-    struct unwind_page *page = bpf_map_lookup_elem(&unwind_pages, &key);
-    if (!page)
-        return 0;
-    scratch->rule = page_find_rule(page, file_offset % CODE_PAGE);
-    return 1;
+    if (!scratch)
+        return RULE_ASK;
+    if (!has_range(scratch, layout, pc))
+        find_range(layout, pc);
+    if (!has_range(scratch, layout, pc))
+        return RULE_ASK;
+    if (scratch->range.file == 0)
+        return RULE_CHAIN;
+    __u64 file_offset = pc - scratch->range.start + scratch->range.file_offset;
+    for (__u32 i = 0; i < PAGE_PARTS && rule == RULE_MORE; i++)
+        rule = find_in_part(scratch->range.file, (__u32)(file_offset / CODE_PAGE) * PAGE_PARTS + i,
+                            file_offset % CODE_PAGE);
+    return rule;
 }
 
-static __always_inline struct unwind_rule rule_at(struct scratch *scratch, __u64 pc)
+static __always_inline struct cached_rule *entry_for(struct rule_cache *cache, __u64 pc)
 {
-    if (settings.unwind_mode == UNWIND_FP)
-        return (struct unwind_rule){.kind = RULE_CHAIN};
-    __u32 layout = scratch->view.layout;
-    __u32 index = (__u32)(pc * 0x9e3779b97f4a7c15ULL >> 32) % CACHED_RULES;
-    struct cached_rule *cached = bpf_map_lookup_elem(&rule_cache, &index);
+    return &cache->entry[(pc * 0x9e3779b97f4a7c15ULL >> 32) % CACHED_RULES];
+}
 
-    if (!cached || !layout)
-        return (struct unwind_rule){.kind = RULE_ASK};
-    if (cached->pc != pc || cached->layout != layout) {
-        /* RULE_ASK is not kept: the loader may have a rule by the next time. */
-        if (!find_rule(layout, pc) || scratch->rule.kind == RULE_ASK)
-            return (struct unwind_rule){.kind = RULE_ASK};
-        *cached = (struct cached_rule){pc, layout, scratch->rule};
-    }
-    return cached->rule;
+static __always_inline packed_rule cached_rule_at(struct rule_cache *cache, __u32 layout, __u64 pc)
+{
+    const struct cached_rule *cached = entry_for(cache, pc);
+
+    if (settings.unwind_mode == UNWIND_FP)
+        return RULE_CHAIN;
+    return cached->pc == pc && cached->layout == layout ? cached->rule : RULE_ASK;
+}
+
+/* A RULE_ASK is not kept: the loader may have a rule by the next time. */
+static __always_inline packed_rule rule_at(struct rule_cache *cache, __u32 layout, __u64 pc)
+{
+    packed_rule rule = cached_rule_at(cache, layout, pc);
+
+    if (rule == RULE_ASK && (rule = find_rule(layout, pc)) != RULE_ASK)
+        *entry_for(cache, pc) = (struct cached_rule){pc, layout, rule};
+    return rule;
 }
 
 static __always_inline void append_frame(struct scratch *scratch)
@@ -99,30 +135,52 @@ static __always_inline void append_frame(struct scratch *scratch)
     scratch->sample.frame_count++;
 }
 
-/* Appends the cursor's frame and moves on; 1 when the stack has ended. */
-__noinline int walk_frame(void)
+static __always_inline bool take_usual_step(struct scratch *scratch, struct rule_cache *cache)
 {
-    struct scratch *scratch = this_cpu(&scratches);
+    struct cursor next = scratch->cursor;
+    struct unwind_rule rule = rule_unpack(cached_rule_at(cache, scratch->view.layout, next.pc));
+    int end = END_RESUME;
 
-    if (!scratch)
-        return 1;
-    struct unwind_rule rule = rule_at(scratch, scratch->cursor.pc);
+    if (settings.unwind_mode == UNWIND_FP)
+        end = step_along_chain(&next, rule, read_block, scratch);
+    else if (rule.kind == RULE_SP || rule.kind == RULE_FP)
+        end = step_by_offsets(&next, rule, read_block, scratch);
+    if (end != STEP_TAKEN || scratch->sample.frame_count >= MAX_FRAMES)
+        return false;
     append_frame(scratch);
-    int end = unwind_step(&scratch->cursor, rule, read_stack, scratch);
-    if (end == STEP_TAKEN)
-        return 0;
-    scratch->sample.end = (__u8)end;
-    return 1;
+    scratch->cursor = next;
+    return true;
 }
 
-static long walk_frame_callback(__u32 index, void *unused)
+/* Appends the cursor's frame and some beyond it; 1 when the stack has ended. */
+__noinline int walk_frames(void)
 {
-    return walk_frame() ? 1 : 0;
+    struct scratch *scratch = this_cpu(&scratches);
+    struct rule_cache *cache = this_cpu(&rule_caches);
+
+    if (!scratch || !cache || scratch->sample.frame_count >= MAX_FRAMES)
+        return 1;
+    packed_rule rule = rule_at(cache, scratch->view.layout, scratch->cursor.pc);
+    append_frame(scratch);
+    int end = unwind_step(&scratch->cursor, rule_unpack(rule), read_stack, scratch);
+    if (end != STEP_TAKEN) {
+        scratch->sample.end = (__u8)end;
+        return 1;
+    }
+#pragma nounroll
+    for (int i = 0; i < STEPS_IN_A_RUN && take_usual_step(scratch, cache); i++)
+        continue;
+    return 0;
+}
+
+static long walk_frames_callback(__u32 index, void *unused)
+{
+    return walk_frames() ? 1 : 0;
 }
 
 static __always_inline void walk_stack(struct scratch *scratch)
 {
-    scratch->block_address = 1;
+    scratch->block_size = 0;
     scratch->sample.end = END_TOO_DEEP;
-    bpf_loop(MAX_FRAMES, walk_frame_callback, NULL, 0);
+    bpf_loop(MAX_FRAMES, walk_frames_callback, NULL, 0);
 }

@@ -81,7 +81,7 @@ static __always_inline __u64 announce_wait(void *context, struct counters *count
 
     if (!scratch)
         return 0;
-    if (begin_sample(scratch, task, view, pid, now))
+    if (begin_sample(scratch, task, NULL, view, pid, now))
         append_user_stack(scratch, ring_is_crowded());
     sign(scratch, state);
 
@@ -187,7 +187,7 @@ int BPF_PROG(wall_new, struct task_struct *task)
         sample->flags = SAMPLE_NO_MEMORY;
         sample->end = END_NOT_STARTED;
         scratch->used = 0;
-    } else if (begin_sample(scratch, bpf_get_current_task_btf(), view, pid, now)) {
+    } else if (begin_sample(scratch, bpf_get_current_task_btf(), NULL, view, pid, now)) {
         append_user_stack(scratch, ring_is_crowded());
     }
     sample->header.kind = RECORD_WAIT_SITE;
@@ -216,21 +216,10 @@ int BPF_PROG(wall_exec, struct task_struct *task)
     return 0;
 }
 
-struct list_head___threads {
-    void *next;
-} __attribute__((preserve_access_index));
-
-struct signal_struct___threads {
-    struct list_head___threads thread_head;
-} __attribute__((preserve_access_index));
-
-struct task_struct___threads {
-    struct list_head___threads thread_node;
-} __attribute__((preserve_access_index));
-
+/* Along a list_head's first word. */
 struct thread_walk {
-    struct list_head___threads *head;
-    struct list_head___threads *at;
+    void *head;
+    void *at;
 };
 
 static __always_inline void dismiss(struct task_struct *task)
@@ -245,12 +234,9 @@ static __always_inline void dismiss(struct task_struct *task)
 
 static long dismiss_next(__u32 index, struct thread_walk *walk)
 {
-    struct list_head___threads *node = walk->at;
-
-    node = walk->at = BPF_CORE_READ(node, next);
-    if (!node || node == walk->head)
+    if (bpf_probe_read_kernel(&walk->at, sizeof walk->at, walk->at) || walk->at == walk->head)
         return 1;
-    dismiss((void *)node - bpf_core_field_offset(struct task_struct___threads, thread_node));
+    dismiss(walk->at - bpf_core_field_offset(struct task_struct, thread_node));
     return 0;
 }
 
@@ -261,7 +247,7 @@ int BPF_PROG(wall_leave, struct cgroup *to, const char *path, struct task_struct
 {
     __u32 pid = pid_of(task);
     void *head = (void *)BPF_CORE_READ(task, signal) +
-                 bpf_core_field_offset(struct signal_struct___threads, thread_head);
+                 bpf_core_field_offset(struct signal_struct, thread_head);
     struct thread_walk walk = {head, head};
 
     if (!bpf_map_lookup_elem(&targets, &pid) || is_in_cgroup(task))

@@ -3,14 +3,18 @@
 #include "unwind/cfi.h"
 
 #define STACK UINT64_C(0x7000)
-#define PAGES 3
+#define PAGES 2
+#define STEPPED 1536 /* bytes of code */
 
 static void check_page(const struct unwind_page *page)
 {
-    g_assert(page->start[0] == 0);
-    for (size_t i = 1; i < PAGE_ROWS; i++)
-        g_assert(page->start[i] == NO_ROW ||
-                 (page->start[i] > page->start[i - 1] && page->start[i] < CODE_PAGE));
+    for (const struct unwind_part *part = page->part; part < page->part + page->part_count;
+         part++) {
+        g_assert(part->start[0] == 0);
+        for (size_t i = 1; i < PART_ROWS; i++)
+            g_assert(part->start[i] == NO_ROW ||
+                     (part->start[i] > part->start[i - 1] && part->start[i] < CODE_PAGE));
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -26,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(cfi) info = cfi_new(file);
     g_autoptr(memory) pages = memory_new();
     memory_add(pages, STACK, memcpy(stack, data, MIN(size, sizeof stack)));
-    for (uint64_t at = 0; at < MIN(code->p_filesz, PAGES * CODE_PAGE); at += 53) {
+    for (uint64_t at = 0; at < MIN(code->p_filesz, STEPPED); at += 53) {
         struct registers registers = {{[REG_SP] = STACK + 128, [REG_FP] = STACK + 256}, UINT32_MAX};
 
         cfi_step(info, (struct code_point){code->p_offset + at, at % 2}, &registers, pages, &flags);

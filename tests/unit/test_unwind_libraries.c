@@ -155,15 +155,16 @@ static void compact_rows_step_as_the_full_ones_do(void **function)
         base -= base % CODE_PAGE;
         cfi_build_page(builder, (uint32_t)(base / CODE_PAGE), &page);
         /* The first and the last byte of each row. */
-        for (size_t i = 0; i < PAGE_ROWS && page.start[i] != NO_ROW; i++) {
-            uint64_t next = i + 1 < PAGE_ROWS ? MIN(page.start[i + 1], CODE_PAGE) : CODE_PAGE;
-            uint64_t edges[] = {base + page.start[i], base + next - 1};
+        for (const struct unwind_part *part = page.part; part < page.part + page.part_count; part++)
+            for (size_t i = part > page.part; i < PART_ROWS && part->start[i] != NO_ROW; i++) {
+                uint64_t next = i + 1 < PART_ROWS ? MIN(part->start[i + 1], CODE_PAGE) : CODE_PAGE;
+                uint64_t edges[] = {base + part->start[i], base + next - 1};
 
-            for (size_t j = 0; j < 2; j++, rows++)
-                compared +=
-                    compare_steps(stepper, edges[j], edges[j] - code->p_offset + code->p_vaddr,
-                                  page_find_rule(&page, edges[j] - base), pages);
-        }
+                for (size_t j = 0; j < 2 && part->rule[i] != RULE_MORE; j++, rows++)
+                    compared +=
+                        compare_steps(stepper, edges[j], edges[j] - code->p_offset + code->p_vaddr,
+                                      rule_unpack(part_find_rule(part, edges[j] - base)), pages);
+            }
     }
     assert_true(compared > 10000 && compared > rows * 3 / 4);
     close_library(&library);

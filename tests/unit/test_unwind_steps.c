@@ -84,18 +84,50 @@ static void a_chain_only_leads_up_the_stack(void **state)
             END_NO_UNWIND_DATA);
 }
 
+/* As BPF goes through a page's parts. */
+static struct unwind_rule rule_in(const struct unwind_page *page, uint64_t offset)
+{
+    packed_rule rule = RULE_MORE;
+
+    for (size_t i = 0; rule == RULE_MORE; i++) {
+        assert_true(i < page->part_count);
+        rule = part_find_rule(&page->part[i], offset);
+    }
+    return rule_unpack(rule);
+}
+
 static void a_page_of_any_length_is_searched_right(void **state)
 {
-    for (size_t count = 1; count <= PAGE_ROWS; count++) {
-        struct unwind_page page;
+    const size_t most = PAGE_PARTS * (PART_ROWS - 2) + 1;
+    struct unwind_page page;
 
-        for (size_t i = 0; i < PAGE_ROWS; i++) {
-            page.start[i] = i < count ? (uint16_t)(5 * i) : NO_ROW;
-            page.rule[i] = (struct unwind_rule){(int32_t)i};
+    for (size_t count = 1; count <= most + 2; count++) {
+        page_start(&page);
+        for (size_t i = 0; i < count; i++)
+            page_add_row(&page, 3 * i, (struct unwind_rule){8 * (int32_t)i + 8, 0, RULE_SP});
+        for (uint64_t offset = count % 7; offset < CODE_PAGE; offset += 7) {
+            size_t row = MIN(offset / 3, count - 1);
+
+            assert_int_equal(rule_in(&page, offset).kind, row < most ? RULE_SP : RULE_ASK);
+            assert_int_equal(rule_in(&page, offset).cfa_offset, row < most ? 8 * row + 8 : 0);
         }
-        for (uint64_t offset = 0; offset < CODE_PAGE; offset++)
-            assert_int_equal(page_find_rule(&page, offset).cfa_offset, MIN(offset / 5, count - 1));
     }
+}
+
+static void a_rule_is_packed_whole_or_left_to_the_loader(void **state)
+{
+    const struct unwind_rule fit[] = {
+        {8, 0, RULE_SP}, {-8, -504, RULE_FP}, {(1 << 24) - 8, -16, RULE_TRACED}, {0, 0, RULE_NONE}};
+    const struct unwind_rule misfit[] = {{12, 0, RULE_SP},    {1 << 24, 0, RULE_SP},
+                                         {16, -512, RULE_SP}, {16, 8, RULE_SP},
+                                         {16, -12, RULE_SP},  {INT32_MIN, INT16_MIN, RULE_FP}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(fit); i++) {
+        struct unwind_rule kept = rule_unpack(rule_pack(fit[i]));
+        assert_memory_equal(&kept, &fit[i], sizeof kept);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(misfit); i++)
+        assert_int_equal(rule_pack(misfit[i]), RULE_ASK);
 }
 
 static void expressions_give_their_values_or_fail(void **state)
@@ -236,6 +268,7 @@ int main(void)
         cmocka_unit_test(each_rule_leads_to_its_caller_or_says_why_not),
         cmocka_unit_test(a_chain_only_leads_up_the_stack),
         cmocka_unit_test(a_page_of_any_length_is_searched_right),
+        cmocka_unit_test(a_rule_is_packed_whole_or_left_to_the_loader),
         cmocka_unit_test(expressions_give_their_values_or_fail),
         cmocka_unit_test(rows_follow_a_function_through_an_early_return),
         cmocka_unit_test(a_long_program_gives_the_same_rows_in_any_order),

@@ -172,6 +172,11 @@ int capture_fd(const capture *source)
     return source->epoll;
 }
 
+bool capture_is_listening(const capture *source)
+{
+    return source->wants_changes;
+}
+
 static bool ring_is_empty(const capture *source)
 {
     struct pollfd ring = {bpf_map__fd(source->bpf->maps.ring), POLLIN, 0};
@@ -293,7 +298,7 @@ bool capture_set_binding(capture *source, const struct binding_key *key,
     return set_or_remove(source->bpf->maps.bindings, key, reads);
 }
 
-bool capture_set_page(capture *source, struct unwind_page_key key, const struct unwind_page *page)
+bool capture_set_part(capture *source, struct unwind_part_key key, const struct unwind_part *part)
 {
-    return set_or_remove(source->bpf->maps.unwind_pages, &key, page);
+    return set_or_remove(source->bpf->maps.unwind_parts, &key, part);
 }

@@ -36,6 +36,8 @@ cpus *capture_cpus(capture *source);
 
 /* Readable when capture_drain() should not wait for its next regular turn. */
 int capture_fd(const capture *source);
+/* False for some ms after other processes' changes have made it readable: changes then do not. */
+bool capture_is_listening(const capture *source);
 
 /* Feeds the sink. False if it stopped, after some ms, with more still waiting. */
 bool capture_drain(capture *source);
@@ -60,4 +62,4 @@ void capture_set_view(capture *source, uint32_t pid, const struct process_view *
 bool capture_set_layout(capture *source, uint32_t id, const struct code_layout *layout);
 bool capture_set_binding(capture *source, const struct binding_key *key,
                          const struct binding_reads *reads);
-bool capture_set_page(capture *source, struct unwind_page_key key, const struct unwind_page *page);
+bool capture_set_part(capture *source, struct unwind_part_key key, const struct unwind_part *part);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -138,7 +139,7 @@ bool preflight_timers(GError **error)
     struct perf_event_attr timer = {
         .type = PERF_TYPE_SOFTWARE, .size = sizeof timer, .disabled = 1};
     g_auto(owned_fd) fd =
-        (int)syscall(SYS_perf_event_open, &timer, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+        (int)syscall(SYS_perf_event_open, &timer, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
     bool is_refused = fd < 0 && errno == EACCES && has_capability(CAP_PERFMON);
     g_autofree char *level = NULL;
 

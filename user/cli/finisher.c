@@ -17,7 +17,7 @@
 #define MAX_RESCUES 16
 
 struct stretch {
-    tally *sum;
+    tally *sum; /* NULL to prepare only */
     timeline *moments;
     bool saw_library;
 };
@@ -147,8 +147,12 @@ static void finish(void *data, void *context)
 {
     g_autofree struct stretch *stretch = data;
     finisher *work = context;
-    profile *p = tally_resolve(stretch->sum, work->names);
 
+    if (!stretch->sum) {
+        symbolizer_prepare(work->names);
+        return;
+    }
+    profile *p = tally_resolve(stretch->sum, work->names);
     tally_free(stretch->sum);
     finish_profile(work, p, stretch);
     profile_free(p);
@@ -191,6 +195,11 @@ void finisher_add(finisher *work, tally *sum, timeline *moments, bool saw_librar
 
     g_atomic_int_inc(&work->backlog);
     g_thread_pool_push(work->thread, g_memdup2(&stretch, sizeof stretch), NULL);
+}
+
+void finisher_prepare(finisher *work)
+{
+    g_thread_pool_push(work->thread, g_new0(struct stretch, 1), NULL);
 }
 
 void finisher_hurry(finisher *work)

@@ -27,6 +27,9 @@ void finisher_free(finisher *work);
 /* How many stretches it has yet to finish. */
 int finisher_backlog(finisher *work);
 
+/* Has it do now what it can do without the samples. */
+void finisher_prepare(finisher *work);
+
 /* Takes over the tally, and the timeline, which may be NULL. */
 void finisher_add(finisher *work, tally *sum, timeline *moments, bool saw_library);
 

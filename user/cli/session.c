@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
+#define PREPARE_AFTER SECOND /* by when the first rush of unwinding is over */
 #define NEVER INT64_MAX
 
 void session_clear(struct session *s)
@@ -79,6 +80,7 @@ static void sample(struct session *s)
     int64_t start = now;
     int64_t end = s->duration ? start + s->duration : NEVER;
     int64_t next_cut = s->interval ? start + s->interval : NEVER;
+    int64_t prepare_at = start + PREPARE_AFTER;
     int64_t next_progress = isatty(STDERR_FILENO) ? start : NEVER;
 
     for (; now < end; now = kernel_now()) {
@@ -86,12 +88,16 @@ static void sample(struct session *s)
             show_progress(s, now - start);
             next_progress = now + PROGRESS_INTERVAL;
         }
+        if (now >= prepare_at) {
+            finisher_prepare(s->finisher);
+            prepare_at = NEVER;
+        }
         /* While the last stretch waits to be written, this one grows: memory stays bounded. */
         if (now >= next_cut && finisher_backlog(s->finisher) <= 1)
             cut(s);
         while (now >= next_cut)
             next_cut += s->interval;
-        if (!poll_until(s, MIN(end, MIN(next_cut, next_progress))))
+        if (!poll_until(s, MIN(MIN(end, prepare_at), MIN(next_cut, next_progress))))
             return;
     }
     s->timed_out = true;
@@ -145,11 +151,11 @@ bool session_run(struct session *s, GError **error)
     recorder_stop(s->recorder);
 
     tally *last = recorder_cut(s->recorder);
-    bool saw_library = recorder_saw_library(s->recorder);
-    /* First, so that the ring's memory is free before the symbols take theirs. */
-    g_clear_pointer(&s->recorder, recorder_free);
     cli_progress("Naming the frames...");
-    finisher_add(s->finisher, last, g_steal_pointer(&s->moments), saw_library);
+    finisher_add(s->finisher, last, g_steal_pointer(&s->moments),
+                 recorder_saw_library(s->recorder));
+    /* Meanwhile, since the kernel lets go of each program only after a grace period. */
+    g_clear_pointer(&s->recorder, recorder_free);
     await_finisher(s);
     return finisher_wait(s->finisher, error);
 }

@@ -14,6 +14,7 @@
 /* KIND, and what its NAME and VALUE are. */
 #define FACT_SAMPLES "samples"   /* "taken" or "lost"; how many */
 #define FACT_RATE "rate"         /* "ticks" and the "ns" that they took */
+#define FACT_UNWOUND "unwound"   /* "loader"; samples whose stacks BPF could not finish */
 #define FACT_COUNT "count"       /* an op; the sum of its opscope_count() in the window */
 #define FACT_RUNNING "running"   /* a number of threads; ns during which just so many ran */
 #define FACT_OP_TIME "op_time"   /* an op; ns that threads ran in it, the base of the next 3 */

@@ -13,7 +13,8 @@
 struct feed {
     recorder *recorder;
     int64_t interval;
-    int news; /* an eventfd */
+    int news; /* eventfds */
+    int stop;
     GThread *drainer;
     GThread *namer;
     GAsyncQueue *tallies; /* the feed itself marks their end */
@@ -33,7 +34,7 @@ static void *drain(void *data)
     while (!g_atomic_int_get(&live->must_stop) && !recorder_targets_have_exited(live->recorder)) {
         int64_t now = kernel_now();
 
-        recorder_poll(live->recorder, -1, next_cut > now ? next_cut - now : live->interval);
+        recorder_poll(live->recorder, live->stop, next_cut > now ? next_cut - now : live->interval);
         /* While the names lag, this tally grows longer, which takes less memory than more do. */
         if (kernel_now() >= next_cut && g_async_queue_length(live->tallies) <= 0) {
             g_async_queue_push(live->tallies, recorder_cut(live->recorder));
@@ -100,7 +101,8 @@ feed *feed_start(recorder *r, int64_t interval, GError **error)
     live->tallies = g_async_queue_new();
     g_mutex_init(&live->lock);
     live->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (live->news < 0)
+    live->stop = eventfd(0, EFD_CLOEXEC);
+    if (live->news < 0 || live->stop < 0)
         return fail_null(error, "cannot make an eventfd: %s; check ulimit -n", g_strerror(errno));
     return start_threads(live, error) ? g_steal_pointer(&live) : NULL;
 }
@@ -110,6 +112,7 @@ void feed_free(feed *live)
     if (!live)
         return;
     g_atomic_int_set(&live->must_stop, true);
+    eventfd_write(live->stop, 1);
     if (live->drainer)
         g_thread_join(live->drainer);
     else
@@ -122,6 +125,8 @@ void feed_free(feed *live)
     g_mutex_clear(&live->lock);
     if (live->news >= 0)
         close(live->news);
+    if (live->stop >= 0)
+        close(live->stop);
     g_free(live);
 }
 

@@ -162,6 +162,11 @@ static bool collect_request(const jvms *all, struct jvm *jvm)
     return true;
 }
 
+bool jvms_are_present(const jvms *all)
+{
+    return g_hash_table_size(all->by_origin) > 0;
+}
+
 void jvms_poll(jvms *all)
 {
     GHashTableIter each;

@@ -14,6 +14,9 @@ void jvms_free(jvms *all);
 /* Cuts a stack at its first Java frame, unless the JVM keeps the frame pointers that lead on. */
 void jvms_check_stack(jvms *all, process *target, struct user_stack *stack, tally *sum);
 
+/* Whether a target runs generated code, and so may need jvms_poll() soon. */
+bool jvms_are_present(const jvms *all);
+
 /* Asks for the maps that are due, and never waits. Call it often. */
 void jvms_poll(jvms *all);
 

@@ -7,7 +7,22 @@
 /* No frame is taken to be larger than this: beyond it, two frames are on different stacks. */
 #define MAX_FRAME_SIZE (64U << 20)
 
+/* Making a set of labels takes a dozen lookups, so the latest are kept with what they came from. */
+#define RECENT_SETS 1024
+#define MAX_RECIPE 256
+
+struct recipe {
+    size_t size; /* more than MAX_RECIPE if it cannot stand for its labels */
+    char bytes[MAX_RECIPE];
+};
+
+struct recent_set {
+    uint32_t labels;
+    struct recipe recipe;
+};
+
 struct labeller {
+    struct recent_set *recent;
     GArray *labels;
     GString *path;
     GString *sites;
@@ -18,7 +33,8 @@ labeller *labeller_new(void)
 {
     labeller *maker = g_new(labeller, 1);
 
-    *maker = (labeller){g_array_new(FALSE, FALSE, sizeof(struct profile_label)), g_string_new(NULL),
+    *maker = (labeller){g_new0(struct recent_set, RECENT_SETS),
+                        g_array_new(FALSE, FALSE, sizeof(struct profile_label)), g_string_new(NULL),
                         g_string_new(NULL), g_string_new(NULL)};
     return maker;
 }
@@ -27,6 +43,7 @@ void labeller_free(labeller *maker)
 {
     if (!maker)
         return;
+    g_free(maker->recent);
     g_array_unref(maker->labels);
     g_string_free(maker->path, TRUE);
     g_string_free(maker->sites, TRUE);
@@ -114,8 +131,8 @@ static string_id add_thread_name(profile *p, const char name[16])
     return profile_add_text(p, name, size);
 }
 
-uint32_t labeller_add(labeller *maker, tally *sum, const struct open_names *open,
-                      const struct user_stack *stack, const struct sample_record *sample)
+static uint32_t make_labels(labeller *maker, tally *sum, const struct open_names *open,
+                            const struct user_stack *stack, const struct sample_record *sample)
 {
     profile *p = tally_profile(sum);
     string_id thread_name = add_thread_name(p, sample->thread_name);
@@ -135,4 +152,63 @@ uint32_t labeller_add(labeller *maker, tally *sum, const struct open_names *open
     set(maker, p, LABEL_TID, 0, sample->tid);
     return profile_add_labels(p, (const struct profile_label *)maker->labels->data,
                               maker->labels->len);
+}
+
+static void note(struct recipe *recipe, const void *bytes, size_t size)
+{
+    if (recipe->size + size <= MAX_RECIPE)
+        memcpy(recipe->bytes + recipe->size, bytes, size);
+    recipe->size += size;
+}
+
+static void note_text(struct recipe *recipe, const char *text)
+{
+    note(recipe, text ? "+" : "-", 1);
+    if (text)
+        note(recipe, text, strlen(text) + 1);
+}
+
+/* All that make_labels() goes by. Returns a hash of it. */
+static uint64_t write_recipe(struct recipe *recipe, const tally *sum, const struct open_names *open,
+                             const struct user_stack *stack, const struct sample_record *sample)
+{
+    uint64_t head[] = {tally_id(sum), (uint64_t)sample->pid << 32 | sample->tid, open->is_unknown};
+    uint64_t hash = sample->tid;
+
+    recipe->size = 0;
+    note(recipe, head, sizeof head);
+    note(recipe, sample->thread_name, sizeof sample->thread_name);
+    for (size_t i = 0; i < open->count && recipe->size <= MAX_RECIPE; i++) {
+        const struct op_name *name = open->entry[i].name;
+        uint16_t site = (uint16_t)site_of(open->entry[i].sp, stack);
+
+        /* A gap is rare, and a reserved key is warned of for each sample. */
+        if (!name || (name->key && label_key_is_reserved(name->key))) {
+            recipe->size = MAX_RECIPE + 1;
+            break;
+        }
+        note(recipe, &site, sizeof site);
+        note_text(recipe, name->key);
+        note_text(recipe, name->text);
+        hash = (hash + (uintptr_t)name + site) * 0x9e3779b97f4a7c15ULL;
+    }
+    return hash ^ hash >> 32;
+}
+
+uint32_t labeller_add(labeller *maker, tally *sum, const struct open_names *open,
+                      const struct user_stack *stack, const struct sample_record *sample)
+{
+    struct recipe recipe;
+    struct recent_set *recent =
+        &maker->recent[write_recipe(&recipe, sum, open, stack, sample) % RECENT_SETS];
+
+    if (recipe.size > MAX_RECIPE)
+        return make_labels(maker, sum, open, stack, sample);
+    if (recent->recipe.size != recipe.size ||
+        memcmp(recent->recipe.bytes, recipe.bytes, recipe.size) != 0) {
+        recent->labels = make_labels(maker, sum, open, stack, sample);
+        recent->recipe.size = recipe.size;
+        memcpy(recent->recipe.bytes, recipe.bytes, recipe.size);
+    }
+    return recent->labels;
 }

@@ -9,45 +9,19 @@
  * has happened it may well happen again, so for this long the loader unwinds such code itself.
  */
 #define SWAP_QUARANTINE (10 * SECOND)
-#define IDLE_PRUNINGS 10
-
-struct file_tables {
-    cfi *cfi;
-    unsigned used_at;
-};
 
 struct publisher {
     capture *source;
-    GHashTable *files;   /* struct file_tables, by elf_file */
+    pager *rows;
     GHashTable *layouts; /* the ids that are in the map */
-    GHashTable *pages;   /* the keys that are in the map, as pointers */
-    GQueue page_order;
     uint32_t last_id;
-    unsigned prunings;
 };
 
-G_STATIC_ASSERT(sizeof(struct unwind_page_key) == sizeof(void *));
-
-static void free_file_tables(void *data)
+publisher *publisher_new(capture *source, pager *rows)
 {
-    cfi_free(((struct file_tables *)data)->cfi);
-    g_free(data);
-}
+    publisher *tables = g_new(publisher, 1);
 
-/* The page number is the high half, which g_direct_hash would drop. */
-static guint hash_page(const void *key)
-{
-    return (guint)((uintptr_t)key * 0x9e3779b97f4a7c15ULL >> 32);
-}
-
-publisher *publisher_new(capture *source)
-{
-    publisher *tables = g_new0(publisher, 1);
-
-    tables->source = source;
-    tables->files = g_hash_table_new_full(NULL, NULL, NULL, free_file_tables);
-    tables->layouts = g_hash_table_new(NULL, NULL);
-    tables->pages = g_hash_table_new(hash_page, NULL);
+    *tables = (publisher){source, rows, g_hash_table_new(NULL, NULL)};
     return tables;
 }
 
@@ -55,49 +29,13 @@ void publisher_free(publisher *tables)
 {
     if (!tables)
         return;
-    g_hash_table_unref(tables->files);
     g_hash_table_unref(tables->layouts);
-    g_hash_table_unref(tables->pages);
-    g_queue_clear(&tables->page_order);
     g_free(tables);
 }
 
 cfi *publisher_cfi(publisher *tables, elf_file *file)
 {
-    struct file_tables *found = g_hash_table_lookup(tables->files, file);
-
-    if (!found) {
-        found = g_new(struct file_tables, 1);
-        found->cfi = cfi_new(file);
-        g_hash_table_insert(tables->files, file, found);
-    }
-    found->used_at = tables->prunings;
-    return found->cfi;
-}
-
-static bool publish_page(publisher *tables, elf_file *file, uint64_t file_offset)
-{
-    union {
-        struct unwind_page_key key;
-        void *pointer;
-    } added = {{elf_file_id(file), (uint32_t)(file_offset / CODE_PAGE)}}, oldest;
-    bool is_new = !g_hash_table_contains(tables->pages, added.pointer);
-    cfi *info = publisher_cfi(tables, file);
-    struct unwind_page page;
-
-    if (!is_new && !cfi_page_is_outdated(info, added.key.page))
-        return false;
-    if (is_new && tables->page_order.length == MAX_UNWIND_PAGES) {
-        oldest.pointer = g_queue_pop_head(&tables->page_order);
-        g_hash_table_remove(tables->pages, oldest.pointer);
-        capture_set_page(tables->source, oldest.key, NULL);
-    }
-    cfi_build_page(info, added.key.page, &page);
-    if (capture_set_page(tables->source, added.key, &page) && is_new) {
-        g_hash_table_add(tables->pages, added.pointer);
-        g_queue_push_tail(&tables->page_order, added.pointer);
-    }
-    return true;
+    return pager_cfi(tables->rows, file);
 }
 
 bool publisher_want(publisher *tables, process *target, uint64_t runtime_pc, int64_t time)
@@ -109,8 +47,8 @@ bool publisher_want(publisher *tables, process *target, uint64_t runtime_pc, int
         return false;
     if (!mapping->is_wanted)
         mapping->is_wanted = target->layout_is_stale = true;
-    return mapping->file &&
-           publish_page(tables, mapping->file, runtime_pc - mapping->start + mapping->file_offset);
+    return mapping->file && pager_want(tables->rows, mapping->file,
+                                       runtime_pc - mapping->start + mapping->file_offset);
 }
 
 /* Returns the layout's id, which is the view's; or 0, so that every stack goes to the loader. */
@@ -180,7 +118,6 @@ void publisher_prune(publisher *tables, GHashTable *processes)
 {
     g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
     GHashTableIter each;
-    struct file_tables *file;
     process *target;
     void *layout;
 
@@ -194,9 +131,4 @@ void publisher_prune(publisher *tables, GHashTable *processes)
             g_hash_table_iter_remove(&each);
         }
     }
-    tables->prunings++;
-    g_hash_table_iter_init(&each, tables->files);
-    while (g_hash_table_iter_next(&each, NULL, (void **)&file))
-        if (tables->prunings - file->used_at > IDLE_PRUNINGS)
-            g_hash_table_iter_remove(&each);
 }

@@ -1,20 +1,20 @@
 /*
  * Tells BPF what it needs to finish samples by itself: where a process's slots are, what it has
- * mapped, and unwind rows. Only code that stacks have gone through is ever published.
+ * mapped, and, through the pager, unwind rows. Only mappings that stacks have gone through are
+ * published.
  */
 #pragma once
 
-#include "capture/capture.h"
 #include "process/process.h"
-#include "unwind/cfi.h"
+#include "record/pager.h"
 
 typedef struct publisher publisher;
 
-/* `source` is borrowed. */
-publisher *publisher_new(capture *source);
+/* Both are borrowed. */
+publisher *publisher_new(capture *source, pager *rows);
 void publisher_free(publisher *tables);
 
-/* The file's unwind data; borrowed until publisher_prune(). */
+/* The file's unwind data; borrowed until pager_prune(). */
 cfi *publisher_cfi(publisher *tables, elf_file *file);
 
 /* BPF was missing something at or beyond this frame: give it the rows and the mapping. True if rows

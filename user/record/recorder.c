@@ -18,22 +18,26 @@
 
 #define POLL_INTERVAL (25 * MILLISECOND)
 #define UPKEEP_INTERVAL (500 * MILLISECOND)
+#define SETTLING_TIME SECOND
 
 struct recorder {
     int64_t period;
     capture *source;
     tracker *tracker;
+    pager *rows;
     publisher *tables;
     probes *probes; /* NULL without --op-from */
     jvms *jvms;
     sites *sites;
     counts *counts;
     wall *wall;    /* NULL without wall time */
-    GArray *exits; /* struct pollfd, on the named processes */
+    GArray *exits; /* pidfds of the named processes that are alive */
     uint32_t first_pid;
     bool is_behind;
+    bool is_reading_ahead;
     bool is_stopped;
     bool saw_library;
+    int64_t settles_at; /* a while after a target last mapped code */
     int64_t next_upkeep;
     uint64_t lost_switches; /* at the last upkeep */
 
@@ -43,6 +47,7 @@ struct recorder {
     int64_t stopped_at;
     int64_t epoch;             /* what turns kernel_now() into the time of day */
     uint64_t delivered;        /* since the start */
+    uint64_t copied;           /* in this tally: samples whose stacks the loader had to finish */
     struct counters accounted; /* in earlier tallies */
     unsigned new_cpus;
 };
@@ -59,6 +64,7 @@ static void take_sample(recorder *r, const struct sample *sample)
     }
     uint32_t row = tally_add_sample(r->sum, site);
     r->delivered++;
+    r->copied += sample->registers != NULL;
     if (r->wall)
         wall_take_tick(r->wall, head, site);
     if (r->moments)
@@ -111,6 +117,8 @@ static bool take_change(void *context, const struct change *change)
 
     if (change->kind == CHANGE_FORK)
         counts_note_process(r->counts, tracker_find(r->tracker, change->pid));
+    if (mapped_code)
+        r->settles_at = change->time + SETTLING_TIME;
     if (mapped_code && r->probes && change->entry.inode)
         probes_prepare(r->probes, tracker_find(r->tracker, change->pid));
     return mapped_code;
@@ -118,16 +126,16 @@ static bool take_change(void *context, const struct change *change)
 
 static void close_exit(void *exit)
 {
-    close(((struct pollfd *)exit)->fd);
+    close(*(int *)exit);
 }
 
 static bool attach(recorder *r, const struct recorder_options *options, GError **error)
 {
     for (guint i = 0; i < options->pids->len; i++) {
         uint32_t pid = g_array_index(options->pids, uint32_t, i);
-        struct pollfd exit = {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN, 0};
+        int exit = (int)syscall(SYS_pidfd_open, pid, 0);
 
-        if (exit.fd < 0)
+        if (exit < 0)
             return fail(error, "cannot attach to process %u: %s; check it with ps", pid,
                         g_strerror(errno));
         g_array_append_val(r->exits, exit);
@@ -187,7 +195,7 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     struct capture_sink sink = {r, take_record, take_change};
 
     r->period = (SECOND + options->frequency / 2) / options->frequency;
-    r->exits = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
+    r->exits = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_set_clear_func(r->exits, close_exit);
     r->sum = tally_new(r->period, options->wall);
     r->wall = options->wall ? wall_new(r->sum) : NULL;
@@ -207,7 +215,8 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
         return NULL;
     r->tracker = tracker_new(r->source, options->scope);
     r->counts = counts_new(r->tracker, options->scope);
-    r->tables = publisher_new(r->source);
+    r->rows = pager_new(r->source);
+    r->tables = publisher_new(r->source, r->rows);
     if (options->op_from)
         r->probes = probes_new(r->source, options->op_from, options->op_normalize);
     r->jvms = jvms_new(r->tracker);
@@ -234,6 +243,7 @@ void recorder_free(recorder *r)
     jvms_free(r->jvms);
     probes_free(r->probes);
     publisher_free(r->tables);
+    pager_free(r->rows);
     counts_free(r->counts);
     tracker_free(r->tracker);
     capture_free(r->source);
@@ -282,6 +292,7 @@ void recorder_start(recorder *r)
         find_threads(r);
     counts_start(r->counts);
     r->began_at = kernel_now();
+    r->settles_at = r->began_at + SETTLING_TIME;
     r->next_upkeep = r->began_at + UPKEEP_INTERVAL;
     if (r->wall)
         wall_begin(r->wall, r->began_at);
@@ -311,14 +322,33 @@ static void prune_wall(recorder *r)
     r->lost_switches = lost;
 }
 
+/*
+ * Waking up costs as much as a hundred samples do, so plain samples wait for the next upkeep. What
+ * is read from a target itself must be read while that lives.
+ */
+static int64_t longest_wait(const recorder *r, int64_t now)
+{
+    if (r->is_behind || r->is_reading_ahead)
+        return 0;
+    if (now < r->settles_at || r->probes || jvms_are_present(r->jvms) ||
+        !capture_is_listening(r->source))
+        return POLL_INTERVAL;
+    return CLAMP(r->next_upkeep - now, 0, UPKEEP_INTERVAL);
+}
+
 bool recorder_poll(recorder *r, int other_fd, int64_t timeout)
 {
-    struct pollfd ready[] = {{capture_fd(r->source), POLLIN, 0}, {other_fd, POLLIN, 0}};
-    struct timespec wait = {0, r->is_behind ? 0 : CLAMP(timeout, 0, POLL_INTERVAL)};
+    struct pollfd ready[] = {{capture_fd(r->source), POLLIN, 0},
+                             {other_fd, POLLIN, 0},
+                             {r->exits->len ? g_array_index(r->exits, int, 0) : -1, POLLIN, 0}};
+    int64_t longest = longest_wait(r, kernel_now());
 
-    ppoll(ready, G_N_ELEMENTS(ready), &wait, NULL);
+    ppoll(ready, G_N_ELEMENTS(ready), &(struct timespec){0, CLAMP(timeout, 0, longest)}, NULL);
     int64_t now = kernel_now();
+    if (ready[2].revents)
+        g_array_remove_index_fast(r->exits, 0);
     r->is_behind = !capture_drain(r->source);
+    r->is_reading_ahead = !r->is_behind && pager_read_ahead(r->rows);
     tracker_find_copies(r->tracker, false);
     counts_note_processes(r->counts);
     jvms_poll(r->jvms);
@@ -326,6 +356,7 @@ bool recorder_poll(recorder *r, int other_fd, int64_t timeout)
         r->next_upkeep = now + UPKEEP_INTERVAL;
         r->new_cpus += cpus_refresh(capture_cpus(r->source));
         publisher_prune(r->tables, tracker_processes(r->tracker));
+        pager_prune(r->rows);
         tracker_prune(r->tracker, capture_time(r->source));
         counts_upkeep(r->counts, capture_time(r->source));
         if (r->wall && !r->is_behind)
@@ -336,8 +367,7 @@ bool recorder_poll(recorder *r, int other_fd, int64_t timeout)
 
 bool recorder_targets_have_exited(const recorder *r)
 {
-    return r->exits->len &&
-           poll((struct pollfd *)r->exits->data, r->exits->len, 0) == (int)r->exits->len;
+    return r->first_pid && r->exits->len == 0;
 }
 
 bool recorder_saw_library(const recorder *r)
@@ -374,6 +404,7 @@ tally *recorder_cut(recorder *r)
     else
         now.taken = r->delivered + now.lost;
     losses_account(r->sum, &r->accounted, &now);
+    tally_add_fact(r->sum, FACT_UNWOUND, "loader", (int64_t)r->copied);
     if (r->new_cpus)
         profile_add_comment(
             p, COMMENT_WARNING_PREFIX "%u CPUs came online; up to %d ms on each went unsampled",
@@ -400,5 +431,6 @@ tally *recorder_cut(recorder *r)
     r->began_at = ended_at;
     r->accounted = now;
     r->new_cpus = 0;
+    r->copied = 0;
     return finished;
 }

@@ -43,7 +43,7 @@ void recorder_stop(recorder *r);
 
 /*
  * Does the work that is due, after waiting for some for at most `timeout` ns, and never more than
- * some ms. Returns early, and true, if `other_fd` (or -1) is readable.
+ * half a second. Returns early, and true, if `other_fd` (or -1) is readable.
  */
 bool recorder_poll(recorder *r, int other_fd, int64_t timeout);
 

@@ -9,10 +9,17 @@
 #define MAX_WARNINGS 20
 #define MAX_TRACING_FRAMES 12
 #define NO_IMAGE UINT32_MAX
+#define RECENT_FRAMES 1024
 
 struct row_key {
     struct tally_site site;
     uint32_t state;
+};
+
+struct recent_frame {
+    uint64_t offset;
+    uint32_t image;
+    uint32_t number; /* its index plus 1 */
 };
 
 struct tally {
@@ -23,8 +30,9 @@ struct tally {
     snapshots *snapshots; /* NULL once passed on */
     uint32_t program;
     interner *frames;
-    interner *stacks; /* frame indices, then the stack_end */
-    interner *rows;   /* struct row_key */
+    struct recent_frame recent[RECENT_FRAMES]; /* most of a stack is as in the last few */
+    interner *stacks;                          /* frame indices, then the stack_end */
+    interner *rows;                            /* struct row_key */
     bool has_wall_time;
     interner *warnings;
     int64_t warning_counts[MAX_WARNINGS];
@@ -106,6 +114,11 @@ void tally_pass_on(tally *finished, tally *next)
     snapshots_trim(next->snapshots);
 }
 
+uint64_t tally_id(const tally *sum)
+{
+    return sum->id;
+}
+
 profile *tally_profile(tally *sum)
 {
     return sum->profile;
@@ -133,6 +146,17 @@ void tally_set_program(tally *sum, uint32_t image)
     sum->program = image;
 }
 
+static uint32_t add_frame(tally *sum, const struct tally_frame *frame)
+{
+    struct recent_frame *recent =
+        &sum->recent[(frame->offset * 0x9e3779b97f4a7c15ULL >> 32) % RECENT_FRAMES];
+
+    if (!recent->number || recent->offset != frame->offset || recent->image != frame->image)
+        *recent = (struct recent_frame){frame->offset, frame->image,
+                                        interner_add(sum->frames, frame, sizeof *frame) + 1};
+    return recent->number - 1;
+}
+
 uint32_t tally_add_stack(tally *sum, const struct tally_frame *leaf_first, size_t count,
                          enum stack_end end)
 {
@@ -140,7 +164,7 @@ uint32_t tally_add_stack(tally *sum, const struct tally_frame *leaf_first, size_
 
     g_assert(count < G_N_ELEMENTS(indices));
     for (size_t i = 0; i < count; i++)
-        indices[i] = interner_add(sum->frames, &leaf_first[i], sizeof *leaf_first);
+        indices[i] = add_frame(sum, &leaf_first[i]);
     indices[count] = end;
     return interner_add(sum->stacks, indices, (count + 1) * sizeof *indices);
 }

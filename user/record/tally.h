@@ -28,6 +28,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(tally, tally_free)
 /* Gives the next tally what it can use again. The finished one then takes no more images. */
 void tally_pass_on(tally *finished, tally *next);
 
+/* Random, so it tells one tally from another where an address may not. */
+uint64_t tally_id(const tally *sum);
+
 /* The profile to be, which takes strings, labels and comments from the start. */
 profile *tally_profile(tally *sum);
 

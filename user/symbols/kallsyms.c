@@ -49,6 +49,7 @@ kallsyms *kallsyms_read(const char *path, GArray *extents)
     while (getline(&line, &room, file) > 0)
         add_line(names, line);
     fclose(file);
+    symtab_find(names->table, 0); /* the first lookup sorts, and this is the time for slow work */
     return names;
 }
 
@@ -67,11 +68,32 @@ bool kallsyms_are_hidden(const kallsyms *names)
     return symtab_count(names->table) == 0;
 }
 
-bool kallsyms_are_current(const kallsyms *names, const GArray *extents)
+static bool was_loaded(const kallsyms *names, const struct kernel_extent *extent)
 {
-    return extents->len == names->extents->len &&
-           (extents->len == 0 || memcmp(extents->data, names->extents->data,
-                                        extents->len * sizeof(struct kernel_extent)) == 0);
+    for (guint i = 0; i < names->extents->len; i++)
+        if (!memcmp(&g_array_index(names->extents, struct kernel_extent, i), extent,
+                    sizeof *extent))
+            return true;
+    return false;
+}
+
+bool kallsyms_hold_at(const kallsyms *names, const GArray *extents, uint64_t address)
+{
+    const struct kernel_extent *all = (const struct kernel_extent *)extents->data;
+    bool is_covered = false;
+
+    if (address >= names->text_start && address < names->text_end)
+        return true;
+    for (guint i = 0; i < extents->len; i++) {
+        if (address - all[i].start >= all[i].size)
+            continue;
+        if (!was_loaded(names, &all[i]))
+            return false;
+        is_covered = true;
+    }
+    return is_covered ||
+           (extents->len == names->extents->len &&
+            (!extents->len || !memcmp(all, names->extents->data, extents->len * sizeof *all)));
 }
 
 /* A module's size counts its data too, which may lie elsewhere: so its extent can cover others. */

@@ -17,8 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kallsyms, kallsyms_free)
 
 /* Whether the addresses were hidden from us. */
 bool kallsyms_are_hidden(const kallsyms *names);
-/* Whether these are the extents that it was read with. */
-bool kallsyms_are_current(const kallsyms *names, const GArray *extents);
+/* Whether the code at an address is what it was when the list was read, given today's extents. */
+bool kallsyms_hold_at(const kallsyms *names, const GArray *extents, uint64_t address);
 
 /*
  * The function at an address, or NULL if no code is known to be there. `owner` gets its module's

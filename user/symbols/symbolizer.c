@@ -198,15 +198,23 @@ static void resolve_elf(symbolizer *names, const struct batch *job)
     add_elf_locations(job, vaddrs, places, readable);
 }
 
-/* Reading the kernel's list takes long, so it is done again only when code has come or gone. */
-static void update_kernel(symbolizer *names)
+/* Reading the kernel's list takes long, so it is done again only if these addresses need it. */
+static void update_kernel(symbolizer *names, const uint64_t *addresses, size_t count)
 {
     g_autoptr(GArray) extents = kernel_code_list();
+    bool holds = names->kernel != NULL;
 
-    if (names->kernel && kallsyms_are_current(names->kernel, extents))
+    for (size_t i = 0; holds && i < count; i++)
+        holds = kallsyms_hold_at(names->kernel, extents, addresses[i]);
+    if (holds)
         return;
     kallsyms_free(names->kernel);
     names->kernel = kallsyms_read(KALLSYMS_PATH, extents);
+}
+
+void symbolizer_prepare(symbolizer *names)
+{
+    update_kernel(names, NULL, 0);
 }
 
 static void resolve_kernel(symbolizer *names, const struct batch *job)
@@ -214,7 +222,7 @@ static void resolve_kernel(symbolizer *names, const struct batch *job)
     g_autofree char *last_owner = NULL;
     uint32_t mapping = NO_MAPPING;
 
-    update_kernel(names);
+    update_kernel(names, job->offsets, job->count);
     if (kallsyms_are_hidden(names->kernel))
         profile_warn(job->profile,
                      "kernel symbols are hidden, so kernel stacks are one [kernel] frame; "

@@ -46,6 +46,9 @@ symbolizer *symbolizer_new(const struct symbolizer_options *options);
 void symbolizer_free(symbolizer *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(symbolizer, symbolizer_free)
 
+/* Reads the kernel's names now, which nearly every profile needs. */
+void symbolizer_prepare(symbolizer *names);
+
 /*
  * Adds an image's mappings to a profile, and a location for each of `count` rising offsets in it.
  * What could not be named, and why, goes into the profile's warnings.

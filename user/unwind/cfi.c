@@ -33,7 +33,13 @@ struct cfi {
     go_table *go;
     bool looked_for_go;
     GHashTable *points;
-    GHashTable *learned_pages; /* those with uncharted points, and whether any are new */
+    GHashTable *learned_pages; /* struct learned_page, by number */
+};
+
+/* A page with uncharted points. */
+struct learned_page {
+    bool is_outdated;
+    uint8_t has_point[CODE_PAGE / 8];
 };
 
 static void free_point(void *point)
@@ -48,7 +54,7 @@ cfi *cfi_new(elf_file *file)
 
     info->file = elf_file_ref(file);
     info->points = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_point, NULL);
-    info->learned_pages = g_hash_table_new(NULL, NULL);
+    info->learned_pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return info;
 }
 
@@ -217,12 +223,21 @@ static struct point *known_point(const cfi *info, struct code_point at)
     return g_hash_table_lookup(info->points, &key);
 }
 
-static void mark_page(cfi *info, uint64_t page_number, bool is_outdated)
+static struct learned_page *learned_page(const cfi *info, uint64_t page_number)
 {
-    void *key = GUINT_TO_POINTER(page_number);
+    return g_hash_table_lookup(info->learned_pages, GUINT_TO_POINTER(page_number));
+}
 
-    if (is_outdated || g_hash_table_contains(info->learned_pages, key))
-        g_hash_table_insert(info->learned_pages, key, GINT_TO_POINTER(is_outdated));
+static void note_uncharted(cfi *info, uint64_t file_offset)
+{
+    struct learned_page *page = learned_page(info, file_offset / CODE_PAGE);
+
+    if (!page) {
+        page = g_new0(struct learned_page, 1);
+        g_hash_table_insert(info->learned_pages, GUINT_TO_POINTER(file_offset / CODE_PAGE), page);
+    }
+    page->is_outdated = true;
+    page->has_point[file_offset % CODE_PAGE / 8] |= 1 << file_offset % 8;
 }
 
 /* Valid until the next call. */
@@ -241,7 +256,7 @@ static struct point *point_at(cfi *info, struct code_point at)
     fill_point(info, at, point);
     g_hash_table_add(info->points, point);
     if (!point->is_charted)
-        mark_page(info, at.file_offset / CODE_PAGE, true);
+        note_uncharted(info, at.file_offset);
     return point;
 }
 
@@ -255,53 +270,45 @@ struct unwind_rule cfi_rule(cfi *info, struct code_point at)
     return rule_of(point_at(info, at));
 }
 
-struct page_builder {
-    struct unwind_page *page;
-    size_t count;
-};
-
-/* The last row is kept free, to leave all the rest to the loader. */
-static void add_row(struct page_builder *to, uint64_t start, struct unwind_rule rule)
+static const struct point *uncharted_point(const cfi *info, const struct learned_page *page,
+                                           uint64_t file_offset)
 {
-    if (to->count == PAGE_ROWS ||
-        (to->count && memcmp(&rule, &to->page->rule[to->count - 1], sizeof rule) == 0))
-        return;
-    to->page->start[to->count] = (uint16_t)start;
-    if (++to->count < PAGE_ROWS)
-        to->page->rule[to->count - 1] = rule;
+    if (!(page->has_point[file_offset % CODE_PAGE / 8] & 1 << file_offset % 8))
+        return NULL;
+    const struct point *point = known_point(info, (struct code_point){file_offset, false});
+    return point ? point : known_point(info, (struct code_point){file_offset, true});
 }
 
-static void add_known_points(const cfi *info, struct page_builder *to, uint64_t base,
-                             uint64_t start, uint64_t end)
+static void add_known_points(const cfi *info, struct unwind_page *to, uint64_t base, uint64_t start,
+                             uint64_t end)
 {
+    const struct learned_page *learned = learned_page(info, base / CODE_PAGE);
     uint64_t known_until = start;
 
-    if (!g_hash_table_contains(info->learned_pages, GUINT_TO_POINTER(base / CODE_PAGE))) {
-        add_row(to, start, (struct unwind_rule){.kind = RULE_ASK});
+    if (!learned) {
+        page_add_row(to, start, (struct unwind_rule){.kind = RULE_ASK});
         return;
     }
     for (uint64_t at = start; at < end; at++) {
-        const struct point *point = known_point(info, (struct code_point){base + at, false});
+        const struct point *point = uncharted_point(info, learned, base + at);
 
-        if (!point)
-            point = known_point(info, (struct code_point){base + at, true});
         if (point) {
-            add_row(to, at, rule_of(point));
+            page_add_row(to, at, rule_of(point));
             known_until = at + point->way.extent;
-        } else if (at >= known_until) {
-            add_row(to, at, (struct unwind_rule){.kind = RULE_ASK});
+        } else if (at == known_until) {
+            page_add_row(to, at, (struct unwind_rule){.kind = RULE_ASK});
         }
     }
 }
 
 /* Returns how far it got. */
-static uint64_t add_rows_at(cfi *info, struct page_builder *to, uint64_t base, uint64_t at)
+static uint64_t add_rows_at(cfi *info, struct unwind_page *to, uint64_t base, uint64_t at)
 {
     const Elf64_Phdr *segment = elf_file_segment_at(info->file, base + at);
     struct way way;
 
     if (!segment) {
-        add_row(to, at, (struct unwind_rule){.kind = RULE_ASK});
+        page_add_row(to, at, (struct unwind_rule){.kind = RULE_ASK});
         return at + 1;
     }
     uint64_t within = base + at - segment->p_offset;
@@ -317,26 +324,28 @@ static uint64_t add_rows_at(cfi *info, struct page_builder *to, uint64_t base, u
     bool is_shared = way.entry && vaddr + size == fde_header(way.entry)->end &&
                      machine_is_context_start(info->file, vaddr + size);
     if (size > is_shared)
-        add_row(to, at, way.rule);
+        page_add_row(to, at, way.rule);
     if (is_shared)
-        add_row(to, at + size - 1, (struct unwind_rule){.kind = RULE_ASK});
+        page_add_row(to, at + size - 1, (struct unwind_rule){.kind = RULE_ASK});
     return at + size;
 }
 
 void cfi_build_page(cfi *info, uint32_t page_number, struct unwind_page *page)
 {
-    struct page_builder builder = {page, 0};
+    struct learned_page *learned = learned_page(info, page_number);
 
-    memset(page->start, 0xff, sizeof page->start);
-    memset(page->rule, 0, sizeof page->rule);
-    for (uint64_t at = 0; at < CODE_PAGE && builder.count < PAGE_ROWS;)
-        at = add_rows_at(info, &builder, (uint64_t)page_number * CODE_PAGE, at);
-    mark_page(info, page_number, false);
+    page_start(page);
+    for (uint64_t at = 0; at < CODE_PAGE && !page_is_full(page);)
+        at = add_rows_at(info, page, (uint64_t)page_number * CODE_PAGE, at);
+    if (learned)
+        learned->is_outdated = false;
 }
 
 bool cfi_page_is_outdated(const cfi *info, uint32_t page_number)
 {
-    return g_hash_table_lookup(info->learned_pages, GUINT_TO_POINTER(page_number)) != NULL;
+    const struct learned_page *learned = learned_page(info, page_number);
+
+    return learned && learned->is_outdated;
 }
 
 static int read_word(void *pages, __u64 address, __u64 *word)

@@ -9,6 +9,7 @@
 #include "elf/elf_file.h"
 #include "step.h"
 #include "unwind/expression.h"
+#include "unwind/page.h"
 
 typedef struct cfi cfi;
 

@@ -252,8 +252,9 @@ bool fde_find_row(fde *entry, uint64_t vaddr, struct fde_row *row, uint64_t *end
     *end = run_to(entry, &state, vaddr);
     if (state.program.failed)
         return false;
-    g_free(entry->last);
-    entry->last = g_memdup2(&state, state_size(&state));
+    if (!entry->last || entry->last->depth < state.depth)
+        entry->last = g_realloc(entry->last, state_size(&state));
+    memcpy(entry->last, &state, state_size(&state));
     *row = state.row;
     row->of[REG_PC] = row->of[column];
     if (column != REG_PC && row->of[REG_PC].kind == LOCATION_UNCHANGED)

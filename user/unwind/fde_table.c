@@ -9,6 +9,7 @@
 #define MAX_AUGMENTATION 8
 #define MAX_EMPTY_TWINS 4 /* empty functions that start where a real one does */
 #define INDEX_HEAD 12
+#define WINDOW 4096 /* neighbouring functions mostly have neighbouring entries */
 
 /* As in .eh_frame_hdr: both count from the table's base. */
 struct index_entry {
@@ -44,7 +45,11 @@ struct fde_table {
     uint64_t base;
     uint64_t entry_bias; /* turns an index's `entry` into an offset in the table */
     GArray *index;
+    guint last_found; /* by first_after() */
 
+    uint8_t window[WINDOW];
+    uint64_t window_offset;
+    size_t window_size;
     struct common common;
     GByteArray *buffer;
     fde *last;
@@ -67,20 +72,36 @@ static uint64_t read_pointer(struct reader *from, uint8_t encoding, uint64_t vad
     return base + (is_signed ? (uint64_t)reader_signed(from, size) : reader_unsigned(from, size));
 }
 
+static bool read_bytes(fde_table *table, uint64_t offset, size_t size, uint8_t *to)
+{
+    int fd = elf_file_fd(table->file);
+
+    if (offset < table->window_offset ||
+        offset + size > table->window_offset + table->window_size) {
+        table->window_offset = offset;
+        table->window_size = MIN(WINDOW, table->size - offset);
+        if (size > WINDOW ||
+            !fd_read_at(fd, table->window, table->window_size, table->file_offset + offset)) {
+            table->window_size = 0;
+            return fd_read_at(fd, to, size, table->file_offset + offset);
+        }
+    }
+    memcpy(to, table->window + (offset - table->window_offset), size);
+    return true;
+}
+
 /* The bytes are valid until `buffer` is used again. */
-static struct reader fetch(const fde_table *table, uint64_t offset, size_t size, GByteArray *buffer)
+static struct reader fetch(fde_table *table, uint64_t offset, size_t size, GByteArray *buffer)
 {
     if (offset > table->size || size > table->size - offset)
         return (struct reader){.failed = true};
     if (table->loaded)
         return (struct reader){table->loaded + offset, size};
     g_byte_array_set_size(buffer, (guint)size);
-    return (struct reader){
-        buffer->data, size, 0,
-        !fd_read_at(elf_file_fd(table->file), buffer->data, size, table->file_offset + offset)};
+    return (struct reader){buffer->data, size, 0, !read_bytes(table, offset, size, buffer->data)};
 }
 
-static bool read_record(const fde_table *table, uint64_t offset, size_t limit, GByteArray *buffer,
+static bool read_record(fde_table *table, uint64_t offset, size_t limit, GByteArray *buffer,
                         struct record *record)
 {
     struct reader head = fetch(table, offset, 12, buffer);
@@ -317,10 +338,20 @@ static uint64_t start_of(const fde_table *table, guint index)
     return table->base + (uint64_t)g_array_index(table->index, struct index_entry, index).start;
 }
 
-static guint first_after(const fde_table *table, uint64_t vaddr)
+static bool is_first_after(const fde_table *table, guint index, uint64_t vaddr)
+{
+    return index > 0 && index < table->index->len && start_of(table, index - 1) <= vaddr &&
+           vaddr < start_of(table, index);
+}
+
+/* Rows are mostly asked for in order. */
+static guint first_after(fde_table *table, uint64_t vaddr)
 {
     guint low = 0;
 
+    if (is_first_after(table, table->last_found, vaddr) ||
+        is_first_after(table, ++table->last_found, vaddr))
+        return table->last_found;
     for (guint high = table->index->len; low < high;) {
         guint middle = low + (high - low) / 2;
         if (start_of(table, middle) <= vaddr)
@@ -328,7 +359,7 @@ static guint first_after(const fde_table *table, uint64_t vaddr)
         else
             high = middle;
     }
-    return low;
+    return table->last_found = low;
 }
 
 /* A new reference, or NULL. What large entries may cost in all is limited, valid or not. */
@@ -378,7 +409,7 @@ fde *fde_table_find(fde_table *table, uint64_t vaddr)
     return NULL;
 }
 
-uint64_t fde_table_next(const fde_table *table, uint64_t vaddr)
+uint64_t fde_table_next(fde_table *table, uint64_t vaddr)
 {
     guint index = first_after(table, vaddr);
 

@@ -24,4 +24,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fde_table, fde_table_free)
 fde *fde_table_find(fde_table *table, uint64_t vaddr);
 
 /* Where the first function after a vaddr starts; UINT64_MAX if none does. */
-uint64_t fde_table_next(const fde_table *table, uint64_t vaddr);
+uint64_t fde_table_next(fde_table *table, uint64_t vaddr);
