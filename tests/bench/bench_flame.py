@@ -5,16 +5,14 @@ loads. The stacks are 20 to 60 deep, out of 20,000 functions and 50 ops. "Branch
 callers as a program's do; "scattered" ones share none, which makes the largest file.
 """
 import random
-import statistics
-import sys
 import tempfile
 from pathlib import Path
 
 from browser import Page, chromium
+from figures import Figure, finish, judge
 from harness import opscope
 
 STACKS = 100_000
-GOAL = 2.0
 NEXT_FRAME = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now())))"
 
 
@@ -40,13 +38,11 @@ def seconds_to_open(driver, path):
     return seconds
 
 
-missed = False
 with tempfile.TemporaryDirectory() as folder, chromium() as browser:
     for shape in "branching", "scattered":
         html = Path(folder, f"{shape}.html")
         opscope("flame", "-", "-o", html, input=folded(shape == "branching"))
-        median = statistics.median(seconds_to_open(browser, html) for _ in range(5))
-        missed |= median > GOAL
-        print(f"flame, {STACKS:,} {shape} stacks, {html.stat().st_size / 1e6:.0f} MB: opens in "
-              f"{median:.2f} s (goal {GOAL:.0f} s){'  MISSED' if median > GOAL else ''}")
-sys.exit(missed)
+        took = Figure.of(seconds_to_open(browser, html) for _ in range(5))
+        judge(f"flame, {STACKS:,} {shape} stacks, {html.stat().st_size / 1e6:.0f} MB: opens in "
+              f"{took:.2f} s", "2 s", took.value <= 2)
+finish()

@@ -1,15 +1,15 @@
 """
 `opscope report` beside `go tool pprof -top`, on a gzip profile of 1,000,000 sample records, and on
 one of 100,000 to see how it scales. Records have four labels, and stacks of 4 to 10 frames that are
-random walks through a call graph of 2,000 functions. Wall time and peak memory by GNU time: the
-least of three runs for opscope, and one run for pprof, after one on a tiny file that builds it.
+random walks through a call graph of 2,000 functions. Wall time and peak memory by GNU time, in
+three rounds, after a run of pprof on a tiny file that builds it.
 """
 import gzip
 import random
-import sys
 import tempfile
 from pathlib import Path
 
+from figures import Figure, finish, in_turn, judge
 from harness import OPSCOPE, run
 from made_profiles import PERIOD, Builder, field, varint
 
@@ -44,16 +44,10 @@ def write_profile(path, records):
     return path
 
 
-def measure(*command, runs=1):
+def measure(*command):
     """Seconds, and MiB."""
-    figures = [run("/usr/bin/time", "-f%e %M", *command, timeout=600).stderr.split()[-2:]
-               for _ in range(runs)]
-    return min(float(seconds) for seconds, _ in figures), min(int(k) for _, k in figures) / 1024
-
-
-def judge(text, ratio, goal):
-    print(f"report, {text} = {ratio:.2f}x (goal {goal}x){'' if ratio <= goal else '  MISSED'}")
-    return ratio <= goal
+    seconds, kib = run("/usr/bin/time", "-f%e %M", *command, timeout=600).stderr.split()[-2:]
+    return float(seconds), int(kib) / 1024
 
 
 with tempfile.TemporaryDirectory() as folder:
@@ -61,14 +55,14 @@ with tempfile.TemporaryDirectory() as folder:
                           for records in (10, 100_000, 1_000_000))
     assert f'{1_000_000 * PERIOD}' in run(OPSCOPE, "report", "--json", large).stdout
     measure(*PPROF, tiny)
-    theirs = measure(*PPROF, large)
-    ours, tenth = (measure(OPSCOPE, "report", path, runs=3) for path in (large, small))
-met = []
+    rounds = in_turn(3, {"ours": lambda: measure(OPSCOPE, "report", large),
+                         "theirs": lambda: measure(*PPROF, large),
+                         "tenth": lambda: measure(OPSCOPE, "report", small)})
 for index, unit in enumerate(("s", "MiB")):
-    start = f"1,000,000 records: {ours[index]:.2f} {unit}"
-    met.append(judge(f"{start}, pprof -top {theirs[index]:.2f} {unit}",
-                     ours[index] / theirs[index], 0.5))
+    ours, theirs, tenth = ([row[index] for row in rows] for rows in rounds.values())
+    share, growth = Figure.ratio(ours, theirs), Figure.ratio(ours, tenth)
+    judge(f"report, 1,000,000 records: {Figure.of(ours):.2f} {unit}, pprof -top "
+          f"{Figure.of(theirs):.2f} {unit}: {share:.3f}x", "0.5x", share.value <= 0.5)
     # "About ten times": the larger tables no longer fit the CPU's caches.
-    met.append(judge(f"{start}, 100,000 records {tenth[index]:.2f} {unit}",
-                     ours[index] / tenth[index], 12))
-sys.exit(not all(met))
+    judge(f"report, ten times the records: {growth:.1f}x the {unit}", "12x", growth.value <= 12)
+finish()

@@ -7,11 +7,11 @@ quarter is within 10% of the second quarter's, and 2 MiB or 8 descriptors.
 import os
 import re
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+from figures import finish, judge
 from harness import OPSCOPE, ROOT, running, started, workload
 
 
@@ -38,19 +38,17 @@ with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w+") as log
         time.sleep(1)
         readings.append(measure(loader.pid))
     loader.terminate()
-    missed = loader.wait(60) != 0
+    assert loader.wait(60) == 0
     log.seek(0)
     lost = [int(n.replace(",", "")) for n in re.findall(r"([\d,]+) lost;", log.read())]
     kept = len(list(Path(folder).glob("*.pb.gz")))
 
-print(f"soak, {minutes:g} min: {len(lost)} files written, {kept} kept, {sum(lost)} samples lost")
-missed |= kept != 3 or sum(lost) > 0
+judge(f"soak, {minutes:g} min: {len(lost)} files written, {kept} kept, {sum(lost)} samples lost",
+      "3 kept, none lost", kept == 3 and sum(lost) == 0)
 size = len(readings) // 4
 for index, (name, slack) in enumerate([("memory, MiB", 2), ("descriptors", 8), ("maps, MiB", 2)]):
     quarters = [statistics.median(reading[index] for reading in readings[i * size:(i + 1) * size])
                 for i in range(4)]
-    ok = quarters[3] <= 1.1 * quarters[1] + slack
-    missed |= not ok
-    print(f"soak, {name} by quarter: {', '.join(f'{q:.1f}' for q in quarters)} "
-          f"(goal: level){'' if ok else '  MISSED'}")
-sys.exit(missed)
+    judge(f"soak, {name} by quarter: {', '.join(f'{q:.1f}' for q in quarters)}",
+          "level", quarters[3] <= 1.1 * quarters[1] + slack)
+finish()

@@ -10,11 +10,11 @@ as whole if one of its two outermost frames is _start, __libc_start_main or clon
 import contextlib
 import re
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import stock
+from figures import finish, judge
 from harness import BUILD, OPSCOPE, run, started, wait_until
 from profiles import Profile
 
@@ -53,7 +53,6 @@ def with_perf(graph, command, output):
     return sum(any(map(entry.match, stack[-2:])) for stack in stacks), len(stacks)
 
 
-missed = False
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
     redis = ["redis-server", "--port", 0, "--unixsocket", folder / "redis.socket", "--save", "",
@@ -63,15 +62,14 @@ with tempfile.TemporaryDirectory() as name:
                                  ("python3", stock.python3(1.5), no_load),
                                  ("redis-server", redis, redis_load),
                                  ("clang", stock.clang(folder, 6), no_load)]:
-        figures = []
+        figures, is_met = [], True
         for label, profiler, how in [("opscope", with_opscope, "tables"),
                                      ("--unwind=copy", with_opscope, "copy"),
                                      ("perf -g", with_perf, "fp"),
                                      ("perf dwarf", with_perf, "dwarf")]:
             with load(folder):
                 whole, total = profiler(how, command, folder / f"{how}.pb")
-            is_short = profiler is with_opscope and whole < GOAL * total
-            missed |= is_short
-            figures.append(f"{label} {whole / total:.2%} of {total}{' MISSED' * is_short}")
-        print(f"whole stacks, {title} (goal {GOAL:.1%}): {', '.join(figures)}", flush=True)
-sys.exit(missed)
+            is_met &= profiler is with_perf or whole >= GOAL * total
+            figures.append(f"{label} {whole / total:.2%} of {total}")
+        judge(f"whole stacks, {title}: {', '.join(figures)}", f"{GOAL:.1%}", is_met)
+finish()

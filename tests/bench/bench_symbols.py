@@ -3,11 +3,10 @@ What naming costs. Each figure is the median of five recordings of a process tha
 the wall time of `record -d 200ms` beyond those 200 ms, and the peak resident memory of the loader
 or its child, whichever is larger. The C library has its debug package, libc6-dbg, throughout.
 """
-import statistics
-import sys
 import tempfile
 import time
 
+from figures import Figure, finish, judge
 from harness import OPSCOPE, run, started, workload
 
 SECONDS = 0.2
@@ -26,7 +25,7 @@ def measure(command, flags):
                 "-d", SECONDS, "-o", "/dev/null", *flags)
             times.append(time.monotonic() - start - SECONDS)
             peaks.append(int(peak.read()) * 1024 / 1e6)
-    return statistics.median(times), statistics.median(peaks)
+    return Figure.of(times), Figure.of(peaks)
 
 
 with tempfile.NamedTemporaryFile("w", suffix=".cc") as source:
@@ -34,13 +33,11 @@ with tempfile.NamedTemporaryFile("w", suffix=".cc") as source:
     source.flush()
     small = [workload("named_inlined.c", "-g"), 60]
     clang = ["clang++", "-O2", "-c", "-o", "/dev/null", source.name]
-    missed = False
     for name, command, flags, goal in [
             ("a small program and libc, with DWARF", small, [], 1.0),
             ("the same with --no-dwarf", small, ["--no-dwarf"], 0.5),
             ("clang, with libLLVM (over 100 MB, no DWARF)", clang, [], 1.5)]:
         seconds, megabytes = measure(command, flags)
-        missed |= seconds > goal or megabytes > 100
-        print(f"{name}: {seconds:.2f} s to start and finish (goal {goal}), "
-              f"{megabytes:.0f} MB (goal 100)")
-sys.exit(missed)
+        judge(f"symbols, {name}: {seconds:.2f} s to start and finish, {megabytes:.0f} MB",
+              f"{goal} s and 100 MB", seconds.value <= goal and megabytes.value <= 100)
+finish()

@@ -1,9 +1,7 @@
-/* Prints the ns that one pass of each loop takes: the median of rounds that take turns. */
+/* Prints the ns that one pass of each loop takes. It can be built as a shared library too. */
 #include "../workloads/work.h"
 
 #include <opscope.h>
-
-#define ROUNDS 41
 
 #define LOOP(name, passes, body)                                                                   \
     static FRAME double name(opscope_id op)                                                        \
@@ -17,26 +15,17 @@
 
 static struct timespec now;
 
-LOOP(plain, 10000000, OPSCOPE(op))
+LOOP(plain, 10000000, opscope_leave(opscope_enter(op)))
 LOOP(counted, 10000000, OPSCOPE_COUNTED(op))
 LOOP(clocks, 200000, clock_gettime(CLOCK_MONOTONIC, &now); clock_gettime(CLOCK_MONOTONIC, &now))
 
-static int compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 int main(void)
 {
-    double (*loops[])(opscope_id) = {plain, counted, clocks};
-    double times[3][ROUNDS];
+    opscope_id op = opscope_register("op");
 
-    for (int round = 0; round < ROUNDS; round++)
-        for (int i = 0; i < 3; i++)
-            times[i][round] = loops[i](opscope_register("op"));
-    for (int i = 0; i < 3; i++) {
-        qsort(times[i], ROUNDS, sizeof(double), compare);
-        printf("%f\n", times[i][ROUNDS / 2]);
-    }
+    clocks(op); /* a warm-up */
+    printf("%f ", plain(op));
+    printf("%f ", counted(op));
+    printf("%f\n", clocks(op));
     return 0;
 }
