@@ -231,9 +231,16 @@ struct trace trace_to_return(const elf_file *file, uint64_t vaddr, bool follows_
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct tracer t = {.file = file, .seen = seen, .trace = {TRACE_NEVER_RETURNS}};
+    struct instruction first;
+    /* Whatever the frame pointer was used for, its old value is then on top of the stack. */
+    bool is_at_pop =
+        !follows_call && decode(&t, &(uint64_t){vaddr}, &first) && first.effect == EFFECT_POP_FP;
 
-    t.pending[t.pending_count++] = (struct path){
-        vaddr, {SP_PLUS, 0}, {FP_PLUS, 0}, .sp_at_call = {follows_call ? SP_PLUS : LOST, 0}};
+    t.pending[t.pending_count++] = (struct path){vaddr,
+                                                 {SP_PLUS, 0},
+                                                 {FP_PLUS, 0},
+                                                 .sp_at_call = {follows_call ? SP_PLUS : LOST, 0},
+                                                 .pops_saved = is_at_pop};
     while (t.pending_count)
         follow(&t, t.pending[--t.pending_count]);
     if (t.trace.result == TRACE_NEVER_RETURNS && (t.lost_fp || t.lost_sight))
