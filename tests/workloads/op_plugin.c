@@ -21,19 +21,18 @@ static void load_halfway(const char *path)
         MAP_FAILED)
         exit(1);
     in_none();
-    munmap(space, 1 << 20);
 }
 
 int main(int argc, char **argv)
 {
     in_none();
-    load_halfway(argv[1]);
     for (int i = 0; i < 2; i++) {
         void *library = dlopen(argv[1], RTLD_NOW);
         ((void (*)(void (*)(void)))dlsym(library, "plugin_run"))(NULL);
         dlclose(library);
         in_none();
     }
+    load_halfway(argv[1]);
     return 0;
 }
 #else

@@ -3,21 +3,29 @@
 #include "base/clock.h"
 #include "lib/abi.h"
 
+/* Only its flags. Empty if nothing is mapped there. */
+static struct map_entry mapping_at(uint32_t tid, uint64_t address)
+{
+    g_autoptr(GArray) maps = procfs_maps(tid);
+
+    for (guint i = 0; maps && i < maps->len; i++) {
+        const struct map_entry *entry = &g_array_index(maps, struct map_entry, i);
+
+        if (address - entry->start < entry->end - entry->start)
+            return (struct map_entry){.is_code = entry->is_code,
+                                      .is_read_only = entry->is_read_only};
+    }
+    return (struct map_entry){0};
+}
+
 /*
  * The dynamic linker maps a library's code before its data. Until then the descriptor's address is
  * in the read-only mapping that reserves the space, and no constructor has run.
  */
 static bool awaits_its_data(const struct library_copy *copy, uint32_t tid)
 {
-    g_autoptr(GArray) maps = copy->had_data ? NULL : procfs_maps(tid);
-
-    for (guint i = 0; maps && i < maps->len; i++) {
-        const struct map_entry *entry = &g_array_index(maps, struct map_entry, i);
-
-        if (copy->descriptor_address - entry->start < entry->end - entry->start)
-            return entry->is_read_only;
-    }
-    return false;
+    return !copy->is_unreadable && mapping_at(tid, copy->descriptor_address).is_read_only &&
+           mapping_at(tid, copy->code_address).is_code;
 }
 
 static bool read_magic(const struct library_copy *copy, uint32_t tid, struct abi_descriptor *found)
@@ -59,14 +67,18 @@ static bool read_descriptor(struct library_copy *copy, files *cache, uint32_t ti
     return true;
 }
 
+/* After a dlopen that failed, data may lie where the code was, and the kernel reports none. */
 static void check_loaded(struct library_copy *copy, uint32_t tid)
 {
     char byte;
+    bool is_there = copy->state == COPY_UNREAD && !copy->is_unreadable
+                        ? mapping_at(tid, copy->code_address).is_code
+                        : procfs_read_memory(tid, copy->code_address, &byte, 1);
 
     /* A process that is exiting has unloaded nothing. */
-    if (!procfs_read_memory(tid, copy->code_address, &byte, 1) &&
-        procfs_live_thread(tid, tid) == tid)
+    if (!is_there && procfs_live_thread(tid, tid) == tid)
         copy->gone_at = kernel_now();
+    copy->is_unreadable = copy->state == COPY_UNREAD;
 }
 
 void copies_update(process *target, files *cache, bool recheck,
@@ -93,7 +105,6 @@ void copies_update(process *target, files *cache, bool recheck,
         if (!is_settled) {
             registry_unref(read.names);
             copy->state = COPY_UNREAD;
-            copy->had_data |= !was_read;
         }
         if (tid && !was_read)
             check_loaded(copy, tid);

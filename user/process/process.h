@@ -31,7 +31,7 @@ struct library_copy {
     uint64_t code_address;
     uint64_t descriptor_address;
     enum copy_state state;
-    bool had_data; /* it was unreadable for another reason than that its data was not mapped yet */
+    bool is_unreadable; /* the process's maps gave no reason, so they are not read again */
     uint32_t version;
     int32_t slot_offset;
     registry *names; /* NULL if the program was refused the memory */
