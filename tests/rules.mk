@@ -5,11 +5,11 @@ PYTEST = OPSCOPE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -p no:cacheprovid
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 
-.PHONY: test test-programs test-unit test-sanitized test-e2e bench bench-programs
+.PHONY: test test-programs test-unit test-sanitized test-e2e go-pprof bench bench-programs
 test-programs: all examples $(BUILD)/gen/pprof_pb2.py
 
 # One after the other, also under -j, so that their output stays apart.
-test: test-programs
+test: test-programs go-pprof
 	$(MAKE) test-unit test-sanitized
 	$(MAKE) test-e2e
 	$(MAKE) test-vm
@@ -20,9 +20,13 @@ test-unit: $(UNIT_TESTS)
 test-sanitized:
 	$(MAKE) test-unit BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)'
 
-# ONLY='-k name' picks tests. Two files run at a time; no test depends on a quiet machine.
-test-e2e: test-programs
-	$(PYTEST) -n 2 --dist loadfile -rs tests/e2e $(ONLY)
+# ONLY='-k name' picks tests. Three files run at a time; no test depends on a quiet machine.
+test-e2e: test-programs go-pprof
+	$(PYTEST) -n 3 --dist loadfile -rs tests/e2e $(ONLY)
+
+# Go builds this at its first use, for a minute, and would do so in each test that came meanwhile.
+go-pprof:
+	go tool -n pprof > /dev/null
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/core.a $(BUILD)/libopscope.a
 	@mkdir -p $(@D)

@@ -131,10 +131,14 @@ def await_idle(loader):
 
 
 def holdings(loader):
-    """The loader's own memory in KiB, its descriptors, and the entries in its BPF hash maps."""
+    """
+    The loader's own memory in KiB, its descriptors, and the entries in its BPF hash maps, but for
+    the unwind rows, which belong to files and not to processes.
+    """
     status = Path(f"/proc/{loader.pid}/status").read_text()
     ids = re.findall(r"map_type:\s*1\n(?:.*\n)*?map_id:\s*(\d+)", read_fdinfo(loader.pid))
-    dumps = [harness.bpftool("-j", "map", "dump", "id", id).stdout for id in ids]
+    dumps = [harness.bpftool("-j", "map", "dump", "id", id).stdout for id in ids
+             if "unwind_parts" not in harness.bpftool("map", "show", "id", id).stdout]
     return (int(re.search(r"RssAnon:\s*(\d+)", status)[1]),
             len(os.listdir(f"/proc/{loader.pid}/fd")),
             sum(dump.count('{"key":["') for dump in dumps))
@@ -162,8 +166,8 @@ def test_churn_of_threads_libraries_and_processes_leaves_nothing_behind(tmp_path
             churn()
 
         def has_let_go():
-            """The profile keeps the files that were sampled, and BPF keeps their rows."""
+            """The profile keeps the files that were sampled."""
             _, descriptors, entries = holdings(loader)
-            return descriptors < idle_descriptors + 50 and entries < 300
+            return descriptors < idle_descriptors + 50 and entries < 10
         harness.wait_until(has_let_go)
         assert holdings(loader)[0] < warm + 1024 and holdings(loader)[2] > 0

@@ -1,6 +1,5 @@
 """Timelines: read with Google's protobuf library, and in Perfetto's own trace processor."""
 import collections
-import concurrent.futures
 import csv
 import dataclasses
 import io
@@ -135,13 +134,12 @@ OF_A_PPROF = dict(
 
 @pytest.fixture(scope="module")
 def answers(plain, wall):
-    """By file. The trace processor is slow to start, so all are asked for side by side."""
+    """By file, and one at a time: a trace processor may unpack itself at its first start."""
     if not TRACE_PROCESSOR:
         pytest.skip("TRACE_PROCESSOR is not set, so nothing was loaded in Perfetto itself")
     questions = {plain.folder / "out.pftrace": OF_A_TIMELINE,
                  wall.folder / "out.pftrace": OF_A_TIMELINE, plain.folder / "out.pb.gz": OF_A_PPROF}
-    with concurrent.futures.ThreadPoolExecutor() as pool:
-        return dict(zip(questions, pool.map(ask, questions, questions.values())))
+    return {path: ask(path, each) for path, each in questions.items()}
 
 
 def test_a_trace_starts_as_perfetto_needs(plain):
