@@ -5,9 +5,8 @@
 #include <linux/types.h>
 
 #define MAX_PROBES 4
-#define MAX_PROBE_HOPS                                                                             \
-    10 /* the user's pointers, and two that lead to a library's thread-locals                      \
-        */
+/* The user's pointers, and two that lead to a library's thread-locals. */
+#define MAX_PROBE_HOPS 10
 #define MAX_PROBE_TEXT 255
 #define MAX_BINDINGS 4096
 
