@@ -33,6 +33,7 @@ struct capture {
     bool wants_changes;    /* whether a change makes `epoll` readable */
     int64_t muted_until;   /* others' changes woke us for nothing */
     bool saw_own, saw_any; /* changes in this turn */
+    bool will_wake;
 };
 
 static int print_log(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -172,9 +173,9 @@ int capture_fd(const capture *source)
     return source->epoll;
 }
 
-bool capture_is_listening(const capture *source)
+bool capture_will_wake(const capture *source)
 {
-    return source->wants_changes;
+    return source->will_wake;
 }
 
 static bool ring_is_empty(const capture *source)
@@ -191,17 +192,20 @@ bool capture_drain(capture *source)
 
     epoll_wait(source->epoll, wakers, G_N_ELEMENTS(wakers), 0);
     source->turn_ends = start + DRAIN_TURN;
-    source->saw_own = source->saw_any = false;
+    source->saw_own = source->saw_any = source->will_wake = false;
     if (ring_buffer__consume(source->ring) < 0)
         return false;
     /* Otherwise a record is still being written, and older samples may wait behind it. */
-    if (ring_is_empty(source))
+    bool is_drained = ring_is_empty(source);
+    if (is_drained)
         deliver_changes(source, start);
 
     /* A target's new code is taken up at once; a busy machine's must not keep us awake. */
     if (source->saw_any && !source->saw_own)
         source->muted_until = start + DRAIN_TURN;
     listen_for_changes(source, source->saw_own || start >= source->muted_until);
+    /* A wake-up comes only once, and what is left may have spent its own. */
+    source->will_wake = source->wants_changes && is_drained && !cpus_have_changes(source->cpus);
     return true;
 }
 

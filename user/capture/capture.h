@@ -36,8 +36,8 @@ cpus *capture_cpus(capture *source);
 
 /* Readable when capture_drain() should not wait for its next regular turn. */
 int capture_fd(const capture *source);
-/* False for some ms after other processes' changes have made it readable: changes then do not. */
-bool capture_is_listening(const capture *source);
+/* Whether it can be relied on for that: changes are not muted, and the last turn left nothing. */
+bool capture_will_wake(const capture *source);
 
 /* Feeds the sink. False if it stopped, after some ms, with more still waiting. */
 bool capture_drain(capture *source);

@@ -146,6 +146,12 @@ unsigned cpus_refresh(cpus *all)
     return added;
 }
 
+bool cpus_have_changes(cpus *all)
+{
+    read_changes(all);
+    return !g_sequence_is_empty(all->changes);
+}
+
 struct change *cpus_next_change(cpus *all, int64_t time)
 {
     if (time >= all->read_at || kernel_now() - all->read_at > LONGEST_UNREAD)

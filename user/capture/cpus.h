@@ -17,6 +17,8 @@ int cpus_fd(const cpus *all);
 /* Takes up CPUs that have come online, and returns how many. */
 unsigned cpus_refresh(cpus *all);
 
+/* Whether any change has happened that has not been taken yet. */
+bool cpus_have_changes(cpus *all);
 /* The oldest change, if it is no later than `time`; free it with change_free(). */
 struct change *cpus_next_change(cpus *all, int64_t time);
 

@@ -331,7 +331,7 @@ static int64_t longest_wait(const recorder *r, int64_t now)
     if (r->is_behind || r->is_reading_ahead)
         return 0;
     if (now < r->settles_at || r->probes || jvms_are_present(r->jvms) ||
-        !capture_is_listening(r->source))
+        !capture_will_wake(r->source))
         return POLL_INTERVAL;
     return CLAMP(r->next_upkeep - now, 0, UPKEEP_INTERVAL);
 }
