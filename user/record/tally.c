@@ -62,7 +62,22 @@ static void clear_image(void *data)
     elf_file_unref(image->file);
     origin_unref(image->origin);
     snapshot_unref(image->snapshot);
-    g_clear_pointer(&image->path, g_ref_string_release);
+    g_free(image->path);
+}
+
+/*
+ * Gives up the interned paths for plain copies. In older GLib, one thread can intern a string
+ * again just as another frees it, so these references must not leave the recording's thread.
+ */
+static void copy_paths(tally *sum)
+{
+    for (guint i = 0; i < sum->images->len; i++) {
+        struct image *image = &g_array_index(sum->images, struct image, i);
+        char *interned = image->path;
+
+        image->path = g_strdup(interned);
+        g_clear_pointer(&interned, g_ref_string_release);
+    }
 }
 
 tally *tally_new(int64_t period, bool has_wall_time)
@@ -96,6 +111,8 @@ void tally_free(tally *sum)
 {
     if (!sum)
         return;
+    if (sum->snapshots)
+        copy_paths(sum);
     profile_free(sum->profile);
     interner_free(sum->image_keys);
     g_array_unref(sum->images);
@@ -109,6 +126,7 @@ void tally_free(tally *sum)
 
 void tally_pass_on(tally *finished, tally *next)
 {
+    copy_paths(finished);
     snapshots_free(next->snapshots);
     next->snapshots = g_steal_pointer(&finished->snapshots);
     snapshots_trim(next->snapshots);

@@ -25,7 +25,10 @@ tally *tally_new(int64_t period, bool has_wall_time);
 void tally_free(tally *sum);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tally, tally_free)
 
-/* Gives the next tally what it can use again. The finished one then takes no more images. */
+/*
+ * Gives the next tally what it can use again. The finished one then neither takes nor lends images,
+ * and may go to another thread.
+ */
 void tally_pass_on(tally *finished, tally *next);
 
 /* Random, so it tells one tally from another where an address may not. */
