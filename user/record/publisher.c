@@ -33,11 +33,6 @@ void publisher_free(publisher *tables)
     g_free(tables);
 }
 
-cfi *publisher_cfi(publisher *tables, elf_file *file)
-{
-    return pager_cfi(tables->rows, file);
-}
-
 bool publisher_want(publisher *tables, process *target, uint64_t runtime_pc, int64_t time)
 {
     struct mapping *mapping = process_find(target, runtime_pc);

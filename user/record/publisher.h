@@ -14,9 +14,6 @@ typedef struct publisher publisher;
 publisher *publisher_new(capture *source, pager *rows);
 void publisher_free(publisher *tables);
 
-/* The file's unwind data; borrowed until pager_prune(). */
-cfi *publisher_cfi(publisher *tables, elf_file *file);
-
 /* BPF was missing something at or beyond this frame: give it the rows and the mapping. True if rows
  * had to be built. */
 bool publisher_want(publisher *tables, process *target, uint64_t runtime_pc, int64_t time);

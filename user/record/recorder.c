@@ -220,7 +220,7 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     if (options->op_from)
         r->probes = probes_new(r->source, options->op_from, options->op_normalize);
     r->jvms = jvms_new(r->tracker);
-    r->sites = sites_new(r->tracker, r->tables, r->probes, r->jvms, options->unwind_mode);
+    r->sites = sites_new(r->tracker, r->rows, r->tables, r->probes, r->jvms, options->unwind_mode);
     if (!attach(r, options, error))
         return NULL;
     /* Before the scheduler is watched, or a long wait could begin with its op unknown. */

@@ -12,6 +12,7 @@ struct lane {
 
 struct sites {
     tracker *processes;
+    pager *rows;
     publisher *tables;
     probes *variables;
     jvms *java;
@@ -29,12 +30,13 @@ static void clear_lane(void *lane)
     memory_free(((struct lane *)lane)->pages);
 }
 
-sites *sites_new(tracker *processes, publisher *tables, probes *variables, jvms *java,
+sites *sites_new(tracker *processes, pager *rows, publisher *tables, probes *variables, jvms *java,
                  enum unwind_mode mode)
 {
     sites *finder = g_new0(sites, 1);
 
     finder->processes = processes;
+    finder->rows = rows;
     finder->tables = tables;
     finder->variables = variables;
     finder->java = java;
@@ -104,8 +106,8 @@ static struct tally_site find_site(sites *finder, const struct sample *sample, c
 {
     bool is_known;
     process *target = tracker_process_for(finder->processes, sample->head, &is_known);
-    struct stack_source from = {sample, pages, is_known ? target : NULL, finder->tables,
-                                finder->mode};
+    struct stack_source from = {sample,       pages,          is_known ? target : NULL,
+                                finder->rows, finder->tables, finder->mode};
 
     /* BPF has not walked a sleeper's stack, and the loader has only the one way. */
     if ((sample->head->flags & SAMPLE_OF_SLEEPER) && from.mode == UNWIND_FP)

@@ -11,7 +11,7 @@
 typedef struct sites sites;
 
 /* All are borrowed; `variables` is NULL without --op-from. */
-sites *sites_new(tracker *processes, publisher *tables, probes *variables, jvms *java,
+sites *sites_new(tracker *processes, pager *rows, publisher *tables, probes *variables, jvms *java,
                  enum unwind_mode mode);
 void sites_free(sites *finder);
 

@@ -19,7 +19,7 @@ static bool find_code(void *context, uint64_t runtime_pc, struct code *code)
 
     if (!mapping || mapping->is_lost)
         return false;
-    code->cfi = mapping->file ? publisher_cfi(from->tables, mapping->file) : NULL;
+    code->cfi = mapping->file ? pager_cfi(from->rows, mapping->file) : NULL;
     code->file_offset = offset_in(mapping, runtime_pc);
     return true;
 }
