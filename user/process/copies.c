@@ -3,19 +3,11 @@
 #include "base/clock.h"
 #include "lib/abi.h"
 
-/* Only its flags. Empty if nothing is mapped there. */
-static struct map_entry mapping_at(uint32_t tid, uint64_t address)
+static bool has_its_code(const struct library_copy *copy, const GArray *maps)
 {
-    g_autoptr(GArray) maps = procfs_maps(tid);
+    const struct map_entry *entry = procfs_find_entry(maps, copy->code_address);
 
-    for (guint i = 0; maps && i < maps->len; i++) {
-        const struct map_entry *entry = &g_array_index(maps, struct map_entry, i);
-
-        if (address - entry->start < entry->end - entry->start)
-            return (struct map_entry){.is_code = entry->is_code,
-                                      .is_read_only = entry->is_read_only};
-    }
-    return (struct map_entry){0};
+    return entry && entry->is_code;
 }
 
 /*
@@ -24,8 +16,10 @@ static struct map_entry mapping_at(uint32_t tid, uint64_t address)
  */
 static bool awaits_its_data(const struct library_copy *copy, uint32_t tid)
 {
-    return !copy->is_unreadable && mapping_at(tid, copy->descriptor_address).is_read_only &&
-           mapping_at(tid, copy->code_address).is_code;
+    g_autoptr(GArray) maps = copy->is_unreadable ? NULL : procfs_maps(tid);
+    const struct map_entry *data = procfs_find_entry(maps, copy->descriptor_address);
+
+    return data && data->is_read_only && has_its_code(copy, maps);
 }
 
 static bool read_magic(const struct library_copy *copy, uint32_t tid, struct abi_descriptor *found)
@@ -70,10 +64,11 @@ static bool read_descriptor(struct library_copy *copy, files *cache, uint32_t ti
 /* After a dlopen that failed, data may lie where the code was, and the kernel reports none. */
 static void check_loaded(struct library_copy *copy, uint32_t tid)
 {
+    bool asks_maps = copy->state == COPY_UNREAD && !copy->is_unreadable;
+    g_autoptr(GArray) maps = asks_maps ? procfs_maps(tid) : NULL;
     char byte;
-    bool is_there = copy->state == COPY_UNREAD && !copy->is_unreadable
-                        ? mapping_at(tid, copy->code_address).is_code
-                        : procfs_read_memory(tid, copy->code_address, &byte, 1);
+    bool is_there = asks_maps ? has_its_code(copy, maps)
+                              : procfs_read_memory(tid, copy->code_address, &byte, 1);
 
     /* A process that is exiting has unloaded nothing. */
     if (!is_there && procfs_live_thread(tid, tid) == tid)

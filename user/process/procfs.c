@@ -70,6 +70,17 @@ GArray *procfs_maps(uint32_t tid)
     return entries;
 }
 
+const struct map_entry *procfs_find_entry(const GArray *maps, uint64_t address)
+{
+    for (guint i = 0; maps && i < maps->len; i++) {
+        const struct map_entry *entry = &g_array_index(maps, struct map_entry, i);
+
+        if (address - entry->start < entry->end - entry->start)
+            return entry;
+    }
+    return NULL;
+}
+
 static bool has_memory(uint32_t pid, uint32_t tid)
 {
     char path[64];

@@ -26,6 +26,9 @@ char *procfs_trim_path(char *path);
 /* An array of struct map_entry; NULL if the thread is gone. */
 GArray *procfs_maps(uint32_t tid);
 
+/* The entry that holds an address, or NULL. `maps` may be NULL. */
+const struct map_entry *procfs_find_entry(const GArray *maps, uint64_t address);
+
 /* A thread of the process that still has its memory, `hint` if that is one; else 0. */
 uint32_t procfs_live_thread(uint32_t pid, uint32_t hint);
 

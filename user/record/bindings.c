@@ -1,13 +1,14 @@
 #include "record/bindings.h"
 
+#include "base/proc.h"
 #include "record/startup.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* A process that stays pending is tried at each of its first samples, and then at every so many. */
 #define EAGER_TRIES 256
-#define DTV_POINTER 8 /* from the thread pointer, in glibc and in musl */
+#define DTV_POINTER 8       /* from the thread pointer, in glibc and in musl */
+#define START_CODE_FIELD 26 /* of /proc/PID/stat; the rest of a key follows it */
 
 struct binding {
     struct binding_key key;
@@ -78,21 +79,14 @@ bool bindings_have_found(const bindings *all, size_t probe)
     return all->has_found[probe];
 }
 
-/* Fields 26 to 28 of /proc/PID/stat. */
 static bool read_key(process *target, struct binding_key *key)
 {
-    g_autofree char *path =
-        g_strdup_printf("/proc/%u/stat", procfs_live_thread(target->pid, target->tid));
-    g_autofree char *text = NULL;
-    char *at = g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
+    uint64_t fields[3];
 
-    for (int field = 2; at && field < 26; field++)
-        at = strchr(at + 1, ' ');
-    if (!at)
+    if (!proc_read_stat(procfs_live_thread(target->pid, target->tid), START_CODE_FIELD, fields,
+                        G_N_ELEMENTS(fields)))
         return false;
-    key->start_code = strtoull(at, &at, 10);
-    key->end_code = strtoull(at, &at, 10);
-    key->start_stack = strtoull(at, &at, 10);
+    *key = (struct binding_key){fields[0], fields[1], fields[2]};
     return key->start_stack != 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/proc.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -36,9 +37,8 @@ void constants_free(constants *reader)
 /* A private page that has no copy of its own even now is still as the file has it. */
 static bool was_never_written(const process *target, uint64_t address)
 {
-    uint32_t tid = procfs_live_thread(target->pid, target->tid);
-    g_autofree char *path = g_strdup_printf("/proc/%u/pagemap", tid);
-    g_auto(owned_fd) fd = open(path, O_RDONLY | O_CLOEXEC);
+    g_auto(owned_fd) fd =
+        proc_open(procfs_live_thread(target->pid, target->tid), "pagemap", O_RDONLY);
     uint64_t page;
 
     return fd >= 0 && fd_read_at(fd, &page, sizeof page, address / MEMORY_PAGE * sizeof page) &&
@@ -86,12 +86,7 @@ static const struct map_entry *find_entry(constants *reader, const process *targ
         reader->pid = target->pid;
         reader->read_at = kernel_now();
     }
-    for (guint i = 0; reader->maps && i < reader->maps->len; i++) {
-        const struct map_entry *entry = &g_array_index(reader->maps, struct map_entry, i);
-        if (address - entry->start < entry->end - entry->start)
-            return entry;
-    }
-    return NULL;
+    return procfs_find_entry(reader->maps, address);
 }
 
 static size_t read_mapped_file(constants *reader, const process *target, uint64_t address,

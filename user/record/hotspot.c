@@ -1,6 +1,7 @@
 #include "record/hotspot.h"
 
 #include "base/fd.h"
+#include "base/proc.h"
 #include "probe/variables.h"
 
 #include <fcntl.h>
@@ -125,9 +126,7 @@ bool hotspot_read_flags(const process *target, const struct mapping *library,
         {"DisableAttachMechanism", &flags->refuses_attach},
         {"ReduceSignalUsage", &flags->leaves_signals},
     };
-    g_autofree char *path =
-        g_strdup_printf("/proc/%u/mem", procfs_live_thread(target->pid, target->tid));
-    g_auto(owned_fd) fd = open(path, O_RDONLY | O_CLOEXEC);
+    g_auto(owned_fd) fd = proc_open(procfs_live_thread(target->pid, target->tid), "mem", O_RDONLY);
     struct jvm_memory jvm = {fd, {library->file}, .has_failed = fd < 0};
     struct flag_layout layout = {0};
     size_t found = 0;
