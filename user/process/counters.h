@@ -9,7 +9,7 @@ struct counter_sink {
     void *context;
     /* PIDs are as the owner's own namespace numbers them. NULL wants every process's counters. */
     bool (*wants)(void *context, uint32_t own_pid);
-    /* May be NULL, to take a baseline. */
+    /* May be NULL, to take a baseline. `n` is at most INT64_MAX. */
     void (*grew)(void *context, uint32_t own_pid, uint32_t id, uint64_t n);
 };
 

@@ -1,6 +1,7 @@
 #include "record/counts.h"
 
 #include "base/clock.h"
+#include "base/sum.h"
 #include "base/text.h"
 #include "process/counters.h"
 #include "profile/facts.h"
@@ -40,12 +41,6 @@ struct counts {
     bool saw_damage;
 };
 
-static void add_saturating(int64_t *sum, uint64_t n)
-{
-    if (__builtin_add_overflow(*sum, n, sum))
-        *sum = INT64_MAX;
-}
-
 static void free_ledger(void *data)
 {
     struct ledger *ledger = data;
@@ -83,7 +78,7 @@ static bool claim(struct ledger *ledger, uint32_t own_pid, uint32_t id, uint64_t
         !g_hash_table_contains(ledger->own_pids, GUINT_TO_POINTER(own_pid)))
         return false;
     g_array_set_size(ledger->sums, MAX(ledger->sums->len, id + 1));
-    add_saturating(&g_array_index(ledger->sums, int64_t, id), n);
+    add_saturating(&g_array_index(ledger->sums, int64_t, id), (int64_t)n);
     return true;
 }
 
@@ -106,7 +101,7 @@ static void read_counters(struct ledger *ledger, bool only_ended)
     struct counter_sink sink = {ledger, only_ended ? has_ended : NULL, take_growth};
     struct counter_faults faults = counter_reader_read(ledger->reader, &sink);
 
-    add_saturating(&ledger->owner->uncounted, faults.uncounted);
+    add_saturating(&ledger->owner->uncounted, (int64_t)MIN(faults.uncounted, INT64_MAX));
     ledger->owner->saw_damage |= faults.is_damaged;
 }
 
@@ -240,7 +235,7 @@ static void name_sums(struct ledger *ledger)
             continue;
         if (!g_hash_table_contains(ledger->owner->sums, name->text))
             g_hash_table_insert(ledger->owner->sums, g_strdup(name->text), g_new0(int64_t, 1));
-        add_saturating(g_hash_table_lookup(ledger->owner->sums, name->text), (uint64_t)n);
+        add_saturating(g_hash_table_lookup(ledger->owner->sums, name->text), n);
     }
     g_array_set_size(ledger->sums, 0);
 }

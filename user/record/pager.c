@@ -1,6 +1,7 @@
 #include "record/pager.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 #define BLOCK_PAGES 64 /* that are read ahead together */
 #define MOST_BLOCKS_DUE 1024
@@ -42,11 +43,6 @@ static uint64_t key_of(const elf_file *file, uint32_t page_number)
     return (uint64_t)elf_file_id(file) << 32 | page_number;
 }
 
-static guint hash_key(const void *key)
-{
-    return (guint)(*(const uint64_t *)key * 0x9e3779b97f4a7c15ULL >> 32);
-}
-
 static void free_file_rows(void *data)
 {
     cfi_free(((struct file_rows *)data)->cfi);
@@ -65,7 +61,7 @@ pager *pager_new(capture *source)
 
     rows->source = source;
     rows->files = g_hash_table_new_full(NULL, NULL, NULL, free_file_rows);
-    rows->residents = g_hash_table_new_full(hash_key, g_int64_equal, g_free, NULL);
+    rows->residents = g_hash_table_new_full(hash_word, g_int64_equal, g_free, NULL);
     return rows;
 }
 

@@ -1,5 +1,6 @@
 #include "record/unsampled.h"
 
+#include "base/hash.h"
 #include "profile/ops.h"
 
 struct portion {
@@ -22,7 +23,7 @@ unsampled *unsampled_new(void)
     unsampled *pool = g_new(unsampled, 1);
 
     *pool = (unsampled){g_array_new(FALSE, FALSE, sizeof(struct portion)),
-                        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, free_portions)};
+                        g_hash_table_new_full(hash_word, g_int64_equal, g_free, free_portions)};
     return pool;
 }
 

@@ -1,12 +1,12 @@
 #include "record/wall.h"
 
+#include "base/hash.h"
 #include "profile/ops.h"
 #include "record/parallelism.h"
 #include "record/unsampled.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 
 #define NO_SITE ((struct tally_site){UINT32_MAX, 0})
 /* Less time than this fraction of a thread's running time is not worth rows of its own. */
@@ -62,15 +62,6 @@ static void free_thread(void *data)
 
     g_clear_pointer(&thread->tick_sites, g_hash_table_unref);
     g_free(thread);
-}
-
-/* g_int64_hash keeps only the low half in older GLib. */
-static guint hash_word(const void *key)
-{
-    uint64_t word;
-
-    memcpy(&word, key, sizeof word);
-    return (guint)(word * 0x9e3779b97f4a7c15ULL >> 32);
 }
 
 static GHashTable *new_set(GDestroyNotify free_member)

@@ -33,12 +33,9 @@ const void *table_reader_next(struct table_reader *reader)
 static struct file_span span_at(const elf_file *file, uint64_t vaddr, uint64_t size)
 {
     struct file_span span = {elf_file_fd(file), 0, 0};
-    const Elf64_Phdr *segment = vaddr && elf_file_to_offset(file, vaddr, &span.offset)
-                                    ? elf_file_segment_at(file, span.offset)
-                                    : NULL;
+    uint64_t available = vaddr ? elf_file_bytes_from(file, vaddr, &span.offset) : 0;
 
-    if (segment)
-        span.size = MIN(size, segment->p_offset + segment->p_filesz - span.offset);
+    span.size = MIN(size, available);
     return span;
 }
 
