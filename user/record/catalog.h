@@ -22,8 +22,7 @@ size_t catalog_count(const catalog *known);
 const expression *catalog_expression(const catalog *known, size_t probe);
 
 struct program {
-    GPtrArray
-        *files; /* elf_files: the executable, then its libraries in the order of their loading */
+    GPtrArray *files;   /* elf_files: the executable, then its libraries as they were loaded */
     const origin *from; /* of a process that runs it; may be NULL */
 };
 

@@ -6,8 +6,7 @@
 
 #include "record/catalog.h"
 
-/* Running processes (uint32_t) with, if wanted, their descendants; all processes if none is named.
- */
+/* Running processes (uint32_t) with, if wanted, their descendants; all if none is named. */
 bool probe_check_processes(catalog *known, const GArray *pids, bool with_descendants,
                            GError **error);
 

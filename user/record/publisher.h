@@ -14,8 +14,7 @@ typedef struct publisher publisher;
 publisher *publisher_new(capture *source, pager *rows);
 void publisher_free(publisher *tables);
 
-/* BPF was missing something at or beyond this frame: give it the rows and the mapping. True if rows
- * had to be built. */
+/* Gives BPF the rows and the mapping of a frame that it handed over. True if rows were built. */
 bool publisher_want(publisher *tables, process *target, uint64_t runtime_pc, int64_t time);
 
 /* Publishes the process's view, if the sample shows that BPF's is not the right one. */

@@ -58,6 +58,5 @@ struct tally_site tally_import(tally *sum, const tally *from, struct tally_site 
 void tally_warn(tally *sum, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void tally_add_fact(tally *sum, const char *kind, const char *name, int64_t value);
 
-/* Names the frames and gives up the profile, with no op frames yet. Only tally_free() may follow.
- */
+/* Names the frames and gives up the profile, without op frames. Only tally_free() may follow. */
 profile *tally_resolve(tally *sum, symbolizer *names);

@@ -34,13 +34,12 @@ struct thread {
     struct tally_site site; /* where it waits, or last waited */
 
     uint16_t cpu;
-    int64_t
-        runtime_at_switch;   /* -1 if this run's start was not seen, or lies in an earlier tally */
-    int64_t runtime_at_wait; /* negative if this wait's start was not seen */
-    int64_t last_queued;     /* how long it was runnable before this run */
-    int64_t ran;             /* not yet shared out */
-    int64_t displaced;       /* likewise: it had a CPU, but the kernel did not charge it */
-    int64_t runs;            /* that those two are made of */
+    int64_t runtime_at_switch; /* -1 unless this run's start was seen, and in this tally */
+    int64_t runtime_at_wait;   /* negative if this wait's start was not seen */
+    int64_t last_queued;       /* how long it was runnable before this run */
+    int64_t ran;               /* not yet shared out */
+    int64_t displaced;         /* likewise: it had a CPU, but the kernel did not charge it */
+    int64_t runs;              /* that those two are made of */
     int64_t ticks;
     GHashTable *tick_sites; /* NULL until the first tick */
 };

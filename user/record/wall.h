@@ -34,6 +34,5 @@ void wall_take_wake(wall *clock, const struct wake_record *record);
 /* Forgets old signatures; with `records_were_lost`, also threads that have ended unannounced. */
 void wall_prune(wall *clock, int64_t time, bool records_were_lost);
 
-/* Adds all time up to now to the present tally, waits that go on included, and moves to the next.
- */
+/* Adds all time so far to the present tally, open waits included, and moves to the next. */
 void wall_cut(wall *clock, int64_t time, tally *next);

@@ -1,5 +1,4 @@
-/* One file's DWARF, open in libdw. For the sandbox's child only: it maps the file and trusts libdw.
- */
+/* One file's DWARF, open in libdw. Only for the sandbox: it maps the file and trusts libdw. */
 #pragma once
 
 #include <elfutils/libdw.h>

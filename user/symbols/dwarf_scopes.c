@@ -131,8 +131,7 @@ static void append_qualifiers(char *text, size_t size, Dwarf_Die *declaration, c
     }
 }
 
-/* gcc gives no mangled name to what is local to a unit, so that is named by where it is declared.
- */
+/* gcc mangles no name that is local to a unit, so those are named by where they are declared. */
 static const char *qualified_name(struct lookup *find, Dwarf_Die *die, const char *name)
 {
     Dwarf_Die declaration = declaration_of(*die);

@@ -1,5 +1,4 @@
-/* Finds the functions, inlined ones too, and the lines at addresses. For the sandbox's child only.
- */
+/* Finds the functions, inlined ones too, and the lines at addresses. Only for the sandbox. */
 #pragma once
 
 #include "symbols/dwarf_file.h"

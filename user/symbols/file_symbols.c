@@ -128,8 +128,7 @@ const struct symbol_summary *file_symbols_summary(const file_symbols *known)
     return &known->summary;
 }
 
-/* Where the function around a vaddr starts. False if that is only where its stretch of code does.
- */
+/* Where the function around a vaddr starts. False if only its stretch of code starts there. */
 static bool find_start(file_symbols *known, uint64_t vaddr, uint64_t *start)
 {
     const Elf64_Shdr *section = sections_code_at(known->parts, vaddr);

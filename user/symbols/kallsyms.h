@@ -1,5 +1,4 @@
-/* The kernel's function names. Its list gives no sizes, so the extents of its code set the bounds.
- */
+/* The kernel's function names. Its list has no sizes, so the extents of its code bound them. */
 #pragma once
 
 #include "symbols/kernel_code.h"

@@ -34,8 +34,7 @@ static inline const char *place_name(const struct place *where)
 GHashTable *places_read_names(const struct place *const *places, size_t count, sandbox *box,
                               bool tidy, profile *p);
 
-/* Adds a location, and notes in its mapping what that now has. `otherwise` stands in for no name.
- */
+/* Adds a location, and notes in its mapping what that now has. `otherwise` is for no name. */
 uint32_t place_add_location(const struct place *where, GHashTable *readable, const char *otherwise,
                             profile *p, uint32_t mapping, uint64_t address);
 

@@ -1,5 +1,4 @@
-/* Asks the sandbox what a file's DWARF says of addresses. The child keeps the file open meanwhile.
- */
+/* Asks the sandbox what a file's DWARF says of addresses. The child keeps the file open. */
 #pragma once
 
 #include "symbols/place.h"
