@@ -45,10 +45,12 @@ static void store(const struct cli_option *option, char *value)
     }
 }
 
-static int refuse(int code, char **argv, GError **error)
+static int refuse(int code, char **argv, const char *letters, GError **error)
 {
     char letter[] = {'-', (char)optopt, '\0'};
-    bool is_long = optopt == 0 || g_str_has_prefix(argv[optind - 1], "--");
+    /* After an unknown letter in the middle of a word, argv[optind - 1] is the word before. */
+    bool is_known = optopt >= FIRST_LONG_ONLY || strchr(letters, optopt);
+    bool is_long = optopt == 0 || (is_known && g_str_has_prefix(argv[optind - 1], "--"));
 
     g_set_error(error, OPSCOPE_ERROR, ERROR_USAGE, "%s %s; see 'opscope %s --help'",
                 is_long ? argv[optind - 1] : letter,
@@ -79,7 +81,7 @@ int cli_parse(int argc, char **argv, const struct cli_syntax *syntax, GError **e
         while (index < options->len && table[index].val != code)
             index++;
         if (index == options->len)
-            return refuse(code, argv, error);
+            return refuse(code, argv, letters->str, error);
         if (code == help_option.letter) {
             print_help(syntax, options);
             exit(0);
