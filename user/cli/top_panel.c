@@ -122,16 +122,13 @@ void top_panel_add(top_panel *panel, profile *p)
 profile *top_panel_history(const top_panel *panel)
 {
     const profile *last = newest(panel);
-    g_autoptr(profile) all = last ? profile_new() : NULL;
 
-    for (guint i = 0; last && i < last->sample_types->len; i++) {
-        struct value_type type = g_array_index(last->sample_types, struct value_type, i);
-        profile_add_sample_type(all, profile_string(last, type.type),
-                                profile_string(last, type.unit));
-    }
-    if (last)
-        all->default_sample_type =
-            profile_add_string(all, profile_string(last, last->default_sample_type));
+    if (!last)
+        return NULL;
+    g_autoptr(profile) all = profile_new();
+    profile_copy_sample_types(all, last);
+    all->default_sample_type =
+        profile_add_string(all, profile_string(last, last->default_sample_type));
     for (const GList *at = panel->history.head; at; at = at->next)
         if (!profile_merge(all, at->data, NULL, NULL))
             return NULL;
@@ -152,7 +149,7 @@ static void save(top_panel *panel)
 {
     g_autoptr(profile) p = top_panel_history(panel);
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
-    g_autofree char *path = g_date_time_format(now, "opscope-%Y%m%d-%H%M%S.pb.gz");
+    g_autofree char *path = g_date_time_format(now, DEFAULT_PATTERN);
     struct output output =
         panel->output ? *panel->output : (struct output){path, OUTPUT_PPROF_GZIP, true};
     g_autoptr(GError) error = NULL;

@@ -217,7 +217,7 @@ static void add_row(table *t, const profile *p, const struct measure *cpu,
                row->calls && row->total ? text_duration(key_of(row, LIVE_BY_COST)) : g_strdup("-"));
     table_add(t, "%.2f", per_elapsed(p, row->waiting));
     table_add(t, "%.2f", per_elapsed(p, row->total));
-    table_add(t, "%s%s", live_title(row->name), row->is_kernel ? " [kernel]" : "");
+    table_add(t, "%s%s", live_title(row->name), function_kernel_mark(row->name, row->is_kernel));
 }
 
 void live_write(const profile *p, const struct live_view *view, const GArray *rows, guint first,
