@@ -175,8 +175,9 @@ static void examine_generated_code(const struct exam *exam)
         findings_add(exam->found, VERDICT_WARNING, "JIT code", "%s", error->message);
     else
         findings_add(exam->found, VERDICT_WARNING, "JIT code",
-                     "there is no /tmp/perf-%u.map, so it shows as [jit]; use node "
-                     "--perf-basic-prof, jcmd PID Compiler.perfmap or DOTNET_PerfMapEnabled=1",
+                     "there is no /tmp/perf-%u.map, so it shows as [jit], unless it is a JVM, "
+                     "which record asks for one; use node --perf-basic-prof or "
+                     "DOTNET_PerfMapEnabled=1",
                      from->own_pid);
 }
 
