@@ -255,6 +255,18 @@ int64_t unit_divisor(const char *unit)
                                                 : 1;
 }
 
+int64_t unit_nanoseconds(const char *unit)
+{
+    static const char *const names[][2] = {
+        {"nanoseconds", "ns"}, {"microseconds", "us"}, {"milliseconds", "ms"}, {"seconds", "s"}};
+    int64_t ns = 1;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++, ns *= 1000)
+        if (strcmp(unit, names[i][0]) == 0 || strcmp(unit, names[i][1]) == 0)
+            return ns;
+    return 0;
+}
+
 const uint32_t *profile_stack(const profile *p, uint32_t stack, size_t *count)
 {
     const uint32_t *locations = interner_get(p->stacks, stack, count);

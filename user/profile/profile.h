@@ -144,6 +144,9 @@ int64_t profile_total(const profile *p, int sample_type);
 #define UNIT_BILLIONTHS "billionths"
 int64_t unit_divisor(const char *unit);
 
+/* Nanoseconds in one of a unit; 0 if it is no unit of time. */
+int64_t unit_nanoseconds(const char *unit);
+
 static inline const char *profile_string(const profile *p, string_id id)
 {
     return interner_get(p->strings, id, NULL);

@@ -187,21 +187,9 @@ static profile *copier_finish(struct copier *c)
     return c->to;
 }
 
-/* 0 if it is no unit of time. */
-static int64_t nanoseconds_in(const profile *p, string_id unit)
-{
-    static const char *const units[] = {"nanoseconds", "microseconds", "milliseconds", "seconds"};
-    int64_t ns = 1;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++, ns *= 1000)
-        if (strcmp(profile_string(p, unit), units[i]) == 0)
-            return ns;
-    return 0;
-}
-
 static int64_t scale_of(const profile *p, int column)
 {
-    return nanoseconds_in(p, profile_sample_type(p, column)->unit);
+    return unit_nanoseconds(profile_type_unit(p, column));
 }
 
 static int64_t scaled(int64_t value, int64_t scale)
@@ -226,7 +214,7 @@ profile *excerpt_time(const profile *p, const char *type, const naming *names, u
 
     c.keys = keys;
     c.most_labels -= naming_series_labels(names)->len + 1; /* and the profile's name */
-    c.to->period = scaled(p->period, nanoseconds_in(p, p->period_type.unit));
+    c.to->period = scaled(p->period, unit_nanoseconds(profile_string(p, p->period_type.unit)));
     if (counts >= 0)
         profile_add_sample_type(c.to, "samples", "count");
     profile_add_sample_type(c.to, type, "nanoseconds");

@@ -28,8 +28,8 @@ static char *value_text(const struct compared *result, double value)
 {
     struct measure m = {.unit = result->unit};
 
-    if (measure_nanoseconds(&m) > 0)
-        return text_duration(value * measure_nanoseconds(&m));
+    if (unit_nanoseconds(m.unit) > 0)
+        return text_duration(value * (double)unit_nanoseconds(m.unit));
     bool is_bytes = strcmp(m.unit, "bytes") == 0 && fabs(value) < 0x1p62;
     return is_bytes ? measure_text(&m, llround(value)) : number_text(value);
 }

@@ -27,13 +27,13 @@ static struct op_cost cost_of(const struct fact *count, struct amounts time, con
     struct op_cost cost = {g_strdup(count->name), count->value};
     struct interval share = measure_interval(cpu, time.cpu);
     double calls = (double)count->value;
-    double all_cpu = (double)cpu->total * measure_nanoseconds(cpu);
+    double all_cpu = (double)cpu->total * (double)unit_nanoseconds(cpu->unit);
 
     cost.per_second = p->duration_nanos > 0 ? calls * SECOND / (double)p->duration_nanos : 0;
-    cost.cpu = (double)time.cpu * measure_nanoseconds(cpu);
+    cost.cpu = (double)time.cpu * (double)unit_nanoseconds(cpu->unit);
     cost.cpu_per_call = cost.cpu / calls;
     cost.range = (struct interval){share.low * all_cpu / calls, share.high * all_cpu / calls};
-    cost.wall_per_call = (double)time.value * measure_nanoseconds(wall) / calls;
+    cost.wall_per_call = (double)time.value * (double)unit_nanoseconds(wall->unit) / calls;
     /* With no sample in it, an op may be counted and never entered. */
     cost.is_short = cpu->samples && time.cpu > 0 && cost.range.high < SHORT_OP_NS;
     return cost;

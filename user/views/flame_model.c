@@ -36,7 +36,7 @@ static bool side_init(struct side *side, const profile *p, const char *type, uns
     if (!measure_init(&side->measure, p, index, error))
         return false;
     const char *unit = side->measure.unit;
-    double ns = measure_nanoseconds(&side->measure);
+    double ns = (double)unit_nanoseconds(unit);
 
     side->is_count = !*unit || strcmp(unit, "count") == 0 || unit_divisor(unit) > 1;
     side->unit = ns > 0 ? UNIT_NANOSECONDS : side->is_count ? side->measure.type : unit;

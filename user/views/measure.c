@@ -67,20 +67,6 @@ bool measure_too_close(const struct measure *m, int64_t a, int64_t b)
            counts_too_close(measure_share(m, a) * samples, measure_share(m, b) * samples);
 }
 
-double measure_nanoseconds(const struct measure *m)
-{
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"nanoseconds", 1},    {"ns", 1},   {"microseconds", 1e3}, {"us", 1e3},
-                 {"milliseconds", 1e6}, {"ms", 1e6}, {"seconds", 1e9},      {"s", 1e9}};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
-        if (strcmp(m->unit, units[i].name) == 0)
-            return units[i].ns;
-    return 0;
-}
-
 static char *text_of_bytes(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
@@ -94,7 +80,7 @@ static char *text_of_bytes(double bytes)
 
 char *measure_text(const struct measure *m, int64_t value)
 {
-    double ns = measure_nanoseconds(m);
+    double ns = (double)unit_nanoseconds(m->unit);
 
     if (ns > 0)
         return text_duration((double)value * ns);

@@ -32,8 +32,5 @@ struct interval measure_interval(const struct measure *m, int64_t value);
 /* Whether sampling error alone could have put these two in either order, at 95%. */
 bool measure_too_close(const struct measure *m, int64_t a, int64_t b);
 
-/* Nanoseconds in one unit; 0 if it is not a time. */
-double measure_nanoseconds(const struct measure *m);
-
 /* "1.25 s", "3.50 MiB", "12,345" */
 char *measure_text(const struct measure *m, int64_t value);

@@ -18,7 +18,7 @@ const char *report_value_title(const report *r)
 {
     if (report_is_of_wall(r))
         return "wall";
-    if (measure_nanoseconds(&r->measure) > 0)
+    if (unit_nanoseconds(r->measure.unit) > 0)
         return "time";
     if (strcmp(r->measure.unit, "bytes") == 0)
         return "size";
