@@ -12,6 +12,7 @@
 #include "profile/merge.h"
 #include "profile/ops.h"
 #include "views/comparison_json.h"
+#include "views/comparison_text.h"
 
 #define LIMIT ((size_t)1 << 20)
 

@@ -6,6 +6,7 @@
 #include "formats/source.h"
 #include "profile/merge.h"
 #include "views/comparison_json.h"
+#include "views/comparison_text.h"
 #include "views/flame.h"
 
 #include <stdio.h>

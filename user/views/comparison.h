@@ -109,3 +109,12 @@ struct regression {
 GArray *compared_regressions(const struct compared *result, double fraction);
 
 bool compared_has_real_change(const struct compared_row *row);
+
+/* What the command line said. */
+struct comparison_request {
+    const char *path[SIDES];
+    const char *filters;     /* or NULL */
+    unsigned rows;           /* of each table */
+    double fail_above;       /* a fraction */
+    const GArray *regressed; /* struct regression; NULL if there is no such limit */
+};

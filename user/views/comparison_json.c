@@ -1,5 +1,7 @@
 #include "views/comparison_json.h"
 
+#include "views/json_text.h"
+
 #include <jansson.h>
 #include <math.h>
 
@@ -8,14 +10,6 @@
 
 static const char *const quantity_names[] = {"value", "share", "calls", "per_call"};
 static const char *const kind_names[] = {"total", "op", "outside", "function", "function"};
-
-/* Paths and options need not be UTF-8. */
-static json_t *any_text(const char *text)
-{
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-
-    return valid ? json_string(valid) : json_null();
-}
 
 static json_t *number_or_null(double number)
 {
@@ -67,8 +61,8 @@ static json_t *side_json(const struct compared_side *side, const char *path)
 
     for (guint i = 0; i < side->warnings->len; i++)
         json_array_append_new(warnings, json_string(g_ptr_array_index(side->warnings, i)));
-    return json_pack("{so sI sf so sI so}", "path", any_text(path), "runs", (json_int_t)side->runs,
-                     "duration_ns", side->duration, "samples",
+    return json_pack("{so sI sf so sI so}", "path", typed_text(path), "runs",
+                     (json_int_t)side->runs, "duration_ns", side->duration, "samples",
                      side->samples ? json_integer(side->samples) : json_null(), "lost",
                      (json_int_t)side->lost, "warnings", warnings);
 }
@@ -95,7 +89,7 @@ char *comparison_json(const struct compared *result, const struct comparison_req
     json_auto_t *all =
         json_pack("{ss si ss ss so so sb ss}", "format", "opscope.diff", "version", SHAPE_VERSION,
                   "sample_type", result->type, "unit", result->unit, "group_by",
-                  any_text(result->key), "filters", any_text(request->filters), "inclusive",
+                  typed_text(result->key), "filters", typed_text(request->filters), "inclusive",
                   result->is_inclusive, "basis", bases[result->basis]);
 
     json_object_set_new(all, "before", side_json(&result->side[BEFORE], request->path[BEFORE]));

@@ -2,6 +2,7 @@
 #include "views/report.h"
 
 #include "profile/facts.h"
+#include "views/json_text.h"
 
 #include <jansson.h>
 
@@ -235,14 +236,6 @@ static json_t *list_warnings(const report *r)
     for (guint i = 0; i < warnings->len; i++)
         json_array_append_new(list, json_string(warnings->pdata[i]));
     return list;
-}
-
-/* The command line, unlike a profile, may hold any bytes. */
-static json_t *typed_text(const char *text)
-{
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-
-    return valid ? json_string(valid) : json_null();
 }
 
 static int append(const char *text, size_t size, void *out)
