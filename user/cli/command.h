@@ -35,8 +35,7 @@ struct cli_syntax {
     bool stop_at_operand;                    /* what follows the first operand is not ours */
 };
 
-/* Returns the index of the first operand, or -1 on a usage error. For --help it prints and exits.
- */
+/* The index of the first operand, or -1 on a usage error. For --help it prints and exits. */
 int cli_parse(int argc, char **argv, const struct cli_syntax *syntax, GError **error);
 
 /* `option` names the option in the message. */

@@ -253,8 +253,3 @@ int64_t input_unfiltered_total(input *in, int sample_type)
 {
     return in->totals[sample_type];
 }
-
-size_t input_limit(input *in)
-{
-    return in->limit;
-}

@@ -54,9 +54,6 @@ const char *input_filters(input *in);
 /* The sum of a sample type in the last load, before the filters. */
 int64_t input_unfiltered_total(input *in, int sample_type);
 
-/* The value of --max-size in the last load, in bytes. */
-size_t input_limit(input *in);
-
 /* For a command that takes only --max-size. NULL gives the default. */
 #define INPUT_MAX_SIZE_HELP "refuse a file that unpacks to more than this (256M)"
 bool input_parse_limit(const char *text, size_t *limit, GError **error);

@@ -1,5 +1,4 @@
-/* The course of one `record`: the delay, the sampling and its cuts, and the launched command's end.
- */
+/* The course of one `record`: the delay, the sampling and its cuts, and the command's end. */
 #pragma once
 
 #include "cli/finisher.h"
@@ -20,8 +19,7 @@ struct session {
     bool timed_out;
 };
 
-/* Records until the duration is over, the targets have exited or a signal comes, and saves it all.
- */
+/* Records until the time is up, the targets have exited or a signal comes, and saves it all. */
 bool session_run(struct session *s, GError **error);
 
 /* Waits for the launched command, passing signals on to it, and returns its exit status. */

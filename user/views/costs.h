@@ -18,6 +18,5 @@ struct op_cost {
     bool is_short;         /* surely under SHORT_OP_NS */
 };
 
-/* An array of struct op_cost, by CPU time. Counts cannot be filtered, so the profile must not be.
- */
+/* An array of struct op_cost, by CPU time, for the ops whose counts no filter has split. */
 GArray *costs_of_ops(const profile *p, GError **error);

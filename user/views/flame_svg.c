@@ -257,8 +257,8 @@ GBytes *flame_svg(const flame_model *model)
 
     g_string_append_printf(
         out,
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
-        "%d\" "
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+        "viewBox=\"0 0 %d %d\" "
         "font-family=\"DejaVu Sans Mono, Menlo, Consolas, monospace\" font-size=\"11\" "
         "fill=\"#17130e\" xml:space=\"preserve\">\n"
         "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n%s",

@@ -6,8 +6,6 @@
 
 #include "views/measure.h"
 
-#define NO_FUNCTION UINT32_MAX
-
 struct function {
     const char *name;
     const char *file; /* its source file, or "" */

@@ -31,8 +31,7 @@ struct op_part {
 
 typedef struct op_tree op_tree;
 
-/* `key` is LABEL_OP, or the label to group by. `code` may be NULL; the kernel's parts are 0 then.
- */
+/* `key` is LABEL_OP, or the label to group by. If `code` is NULL, the kernel's parts are 0. */
 op_tree *op_tree_new(const profile *p, const char *key, const struct measure *m,
                      const struct measure *cpu, const functions *code);
 void op_tree_free(op_tree *tree);
