@@ -286,5 +286,6 @@ struct counters {
     __u64 runs_target;    /* whether the last switch was to a target */
     __u64 busy_until;     /* see wall.h */
     __s64 trusting_turns; /* see ring.h */
+    __u64 woke_at;        /* likewise */
 };
-_Static_assert(sizeof(struct counters) == 80, "no padding");
+_Static_assert(sizeof(struct counters) == 88, "no padding");

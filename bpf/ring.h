@@ -10,8 +10,8 @@ struct {
 
 /*
  * Asking how full the ring is takes a cache line from the other CPUs. So once a CPU has found it
- * nearly empty, it takes that for granted this many times. Its part of the last quarter holds that
- * many samples, whatever the others do meanwhile.
+ * nearly empty, it takes that for granted this many times. With up to 200 CPUs, its part of the
+ * last quarter holds that many samples, whatever the others do meanwhile.
  */
 #define TRUSTING_TURNS 16
 
@@ -35,9 +35,34 @@ static __always_inline bool ring_is_crowded(void)
     return ring_fill() > settings.ring_size / 4 * 3;
 }
 
-/* The loader looks by itself twice a second, so waking it is for when that would be too late. */
-static __always_inline long send(void *record, __u64 size, bool urgent)
+/* The loader looks by itself twice a second, and when the ring is an eighth full. */
+enum haste {
+    CAN_WAIT,
+    WANTED_SOON, /* until it has been seen, more samples will take the slow way */
+    WANTED_NOW,  /* the loader must read the process, which may not live long */
+};
+
+/*
+ * A wake-up costs the target an interrupt. So those that are not vital, or are for a loader that is
+ * behind already, are this many ns apart.
+ */
+#define WAKE_INTERVAL 4000000
+
+static __always_inline bool should_wake(enum haste haste, __u64 now)
 {
-    urgent = urgent || ring_fill() > settings.ring_size / 8;
-    return bpf_ringbuf_output(&ring, record, size, urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    struct counters *count = this_cpu(&counters);
+
+    if (haste != WANTED_SOON && ring_fill() <= settings.ring_size / 8)
+        return haste == WANTED_NOW;
+    if (!count || now - count->woke_at < WAKE_INTERVAL)
+        return false;
+    count->woke_at = now;
+    return true;
+}
+
+static __always_inline long send(void *record, __u64 size, enum haste haste)
+{
+    bool wakes = should_wake(haste, ((struct record_header *)record)->time);
+
+    return bpf_ringbuf_output(&ring, record, size, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

@@ -198,6 +198,7 @@ static __always_inline bool send_sample(struct scratch *scratch, void *context)
     struct sample_record *sample = &scratch->sample;
     bool unsure = is_unsure_of_slots(scratch);
     bool needs_rows = sample->end == END_RESUME && settings.unwind_mode == UNWIND_TABLES;
+    enum haste haste = needs_rows ? WANTED_SOON : CAN_WAIT;
 
     if (unsure)
         send_thread_locals(sample->thread_pointer);
@@ -210,5 +211,5 @@ static __always_inline bool send_sample(struct scratch *scratch, void *context)
     barrier_var(used);
     if (used > BODY_WORDS)
         return false;
-    return send(sample, sizeof *sample + used * 8, unsure || needs_rows) == 0;
+    return send(sample, sizeof *sample + used * 8, unsure ? WANTED_NOW : haste) == 0;
 }

@@ -84,11 +84,10 @@ static __always_inline void send_process_record(enum record_kind kind, __u32 pid
     struct process_record record = {
         {kind, 0, bpf_ktime_get_ns()}, pid, tid, own_pid_of((void *)bpf_get_current_task())};
 
-    send(&record, sizeof record, kind != RECORD_EXIT);
+    send(&record, sizeof record, kind == RECORD_EXIT ? CAN_WAIT : WANTED_NOW);
 }
 
-/* The loader follows a cgroup's processes only, so it must be told of one that comes from outside.
- */
+/* The loader follows only a cgroup's processes, so it must be told of one from outside. */
 static __always_inline void welcome(__u32 pid)
 {
     add_target(pid, &no_view);

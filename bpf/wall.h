@@ -107,7 +107,7 @@ static __always_inline void send_event(void *record, __u64 size)
 {
     struct counters *count;
 
-    if (send(record, size, false) != 0 && (count = this_cpu(&counters)))
+    if (send(record, size, CAN_WAIT) != 0 && (count = this_cpu(&counters)))
         count->lost_switches++;
 }
 
