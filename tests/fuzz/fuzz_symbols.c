@@ -3,9 +3,9 @@
  * and hash tables, relocations, function ranges, MiniDebugInfo, Go's table, and the snapshot.
  * Short run: 2000 inputs.
  */
-#include "elf/function_ranges.h"
 #include "fuzz.h"
 #include "symbols/file_symbols.h"
+#include "unwind/function_ranges.h"
 
 #define PROBES 48
 

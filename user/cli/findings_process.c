@@ -3,11 +3,11 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "elf/function_ranges.h"
 #include "lib/abi.h"
 #include "process/copies.h"
 #include "symbols/file_symbols.h"
 #include "symbols/perf_map.h"
+#include "unwind/function_ranges.h"
 
 #include <stdio.h>
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "symbols/x86_64.h"
+#include "unwind/go_layout.h"
 #include "unwind/instruction.h"
 
 #include <lzma.h>
@@ -14,10 +15,7 @@
 
 #define MAX_MEASURED 1024 /* bytes of a function that has no size */
 
-#define GO_1_18_MAGIC 0xfffffff0
-#define GO_1_20_MAGIC 0xfffffff1
 #define GO_MAX_PADDING 64
-#define GO_MODULE_TEXT 176 /* the offset of `text` in the runtime's moduledata */
 
 static bool is_code(const sections *parts, const Elf64_Sym *symbol)
 {
@@ -63,30 +61,11 @@ void elf_symbols_add_exported(symtab *table, const elf_file *file, const section
     add_table(table, parts, found.symbols, found.strings);
 }
 
-/* Offsets count from the start of this header. */
-struct go_header {
-    uint32_t magic;
-    uint8_t machine[4];
-    uint64_t function_count;
-    uint64_t file_count;
-    uint64_t text_start; /* 0 where it is left to a relocation, and in the newest versions */
-    uint64_t names_offset;
-    uint64_t units_offset; /* the end of the names */
-    uint64_t other_offsets[2];
-    uint64_t functions_offset;
-};
-
-/* One more follows the last function's, to give its end. */
-struct go_entry {
-    uint32_t start;  /* from text_start */
-    uint32_t record; /* from functions_offset: the start again, then the offset of the name */
-};
-
 static const Elf64_Shdr *find_go_table(const sections *parts)
 {
-    const Elf64_Shdr *section = sections_find(parts, ".gopclntab");
+    const Elf64_Shdr *section = sections_find(parts, GO_TABLE_SECTION);
 
-    return section ? section : sections_find(parts, ".data.rel.ro.gopclntab");
+    return section ? section : sections_find(parts, GO_RELOCATED_TABLE_SECTION);
 }
 
 bool elf_symbols_are_go(const sections *parts)
@@ -99,8 +78,8 @@ static uint64_t go_text_start(const sections *parts, const struct go_header *hea
                               const struct file_span *entries)
 {
     const Elf64_Shdr *text = sections_find(parts, ".text");
-    const Elf64_Shdr *module = sections_find(parts, ".go.module");
-    uint64_t start = header->text_start;
+    const Elf64_Shdr *module = sections_find(parts, GO_MODULE_SECTION);
+    uint64_t start = header->text;
     struct go_entry end;
 
     if (!start && module)
@@ -118,12 +97,10 @@ bool elf_symbols_add_go(symtab *table, const sections *parts)
     uint32_t record[2];
 
     if (!whole.size || !fd_read_at(whole.fd, &header, sizeof header, whole.offset) ||
-        (header.magic != GO_1_18_MAGIC && header.magic != GO_1_20_MAGIC) ||
-        header.function_count > SYMTAB_MAX_SYMBOLS)
+        !go_header_is_known(&header) || header.function_count > SYMTAB_MAX_SYMBOLS)
         return false;
-    struct file_span names = {whole.fd, whole.offset + header.names_offset,
-                              header.units_offset - header.names_offset};
-    struct file_span entries = {whole.fd, whole.offset + header.functions_offset,
+    struct file_span names = {whole.fd, whole.offset + header.names, header.units - header.names};
+    struct file_span entries = {whole.fd, whole.offset + header.functions,
                                 (header.function_count + 1) * sizeof(struct go_entry)};
     struct table_reader reader = {entries, sizeof(struct go_entry)};
     uint64_t text = go_text_start(parts, &header, &entries);
@@ -131,7 +108,7 @@ bool elf_symbols_add_go(symtab *table, const sections *parts)
 
     for (const struct go_entry *next; text && (next = table_reader_next(&reader)); entry = *next)
         if (next->start > entry.start &&
-            fd_read_at(whole.fd, record, sizeof record, entries.offset + entry.record))
+            fd_read_at(whole.fd, record, sizeof record, entries.offset + entry.function))
             symtab_add_unread(table,
                               &(struct symbol){text + entry.start, next->start - entry.start},
                               &names, record[1]);

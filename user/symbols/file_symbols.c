@@ -1,11 +1,11 @@
 #include "symbols/file_symbols.h"
 
 #include "base/error.h"
-#include "elf/function_ranges.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/plt.h"
 #include "symbols/search.h"
 #include "symbols/source_lines.h"
+#include "unwind/function_ranges.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

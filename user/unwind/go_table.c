@@ -1,27 +1,13 @@
 #include "unwind/go_table.h"
 
+#include "unwind/go_layout.h"
 #include "unwind/reader.h"
 
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
 #define MAX_FUNCTIONS (1 << 22)
 #define MAX_SP_TABLE 4096 /* bytes; each return takes about six */
-#define MODULE_TEXT 176   /* offset of `text` in the runtime's moduledata */
 
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
-
-struct header {
-    uint32_t magic;
-    uint8_t padding[2], instruction_unit, pointer_size;
-    uint64_t function_count, file_count, text;
-    uint64_t names, units, files, values, functions; /* from the header */
-};
-
-struct index_entry {
-    uint32_t start;    /* from `text` */
-    uint32_t function; /* from `functions` */
-};
 
 struct function {
     uint32_t start, name, unused[2], sp_table, more[4];
@@ -31,8 +17,8 @@ struct function {
 struct go_table {
     const elf_file *file;
     uint64_t vaddr;
-    struct header header;
-    struct index_entry *index; /* with one more, for the end of the last function */
+    struct go_header header;
+    struct go_entry *index; /* with one more, for the end of the last function */
 };
 
 /* Where the header leaves this out (since 1.26), or to the dynamic linker. */
@@ -41,8 +27,8 @@ static uint64_t find_text(const elf_file *file, Elf *elf)
     GElf_Shdr section;
     uint64_t text;
 
-    if (elf_find_section(elf, ".go.module", &section) &&
-        elf_file_read(file, section.sh_addr + MODULE_TEXT, &text, sizeof text) && text)
+    if (elf_find_section(elf, GO_MODULE_SECTION, &section) &&
+        elf_file_read(file, section.sh_addr + GO_MODULE_TEXT, &text, sizeof text) && text)
         return text;
     /* Only Go's own linker, which makes no .init, puts Go's code first. */
     return !elf_find_section(elf, ".init", NULL) && elf_find_section(elf, ".text", &section)
@@ -53,20 +39,19 @@ static uint64_t find_text(const elf_file *file, Elf *elf)
 go_table *go_table_new(const elf_file *file)
 {
     g_autoptr(Elf) elf = elf_file_begin(file);
-    struct header header;
+    struct go_header header;
     GElf_Shdr section;
 
-    if ((!elf_find_section(elf, ".gopclntab", &section) &&
-         !elf_find_section(elf, ".data.rel.ro.gopclntab", &section)) ||
+    if ((!elf_find_section(elf, GO_TABLE_SECTION, &section) &&
+         !elf_find_section(elf, GO_RELOCATED_TABLE_SECTION, &section)) ||
         !elf_file_read(file, section.sh_addr, &header, sizeof header) ||
-        (header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20) ||
-        header.function_count > MAX_FUNCTIONS)
+        !go_header_is_known(&header) || header.function_count > MAX_FUNCTIONS)
         return NULL;
     if (!header.text)
         header.text = find_text(file, elf);
 
-    size_t size = (header.function_count + 1) * sizeof(struct index_entry);
-    g_autofree struct index_entry *index = g_malloc(size);
+    size_t size = (header.function_count + 1) * sizeof(struct go_entry);
+    g_autofree struct go_entry *index = g_malloc(size);
     if (!header.text || !elf_file_read(file, section.sh_addr + header.functions, index, size))
         return NULL;
     go_table *table = g_new(go_table, 1);
@@ -123,7 +108,7 @@ static int64_t find_depth(const go_table *table, const struct function *function
 static struct unwind_rule rule_in(const go_table *table, const struct function *function,
                                   uint64_t start, uint64_t vaddr, uint64_t *end)
 {
-    uint8_t flags = function->tail[table->header.magic == MAGIC_1_18 ? 1 : 5];
+    uint8_t flags = function->tail[table->header.magic == GO_1_18_MAGIC ? 1 : 5];
     int64_t depth = find_depth(table, function, vaddr, &start, end);
     uint8_t before = 0;
 
@@ -143,7 +128,7 @@ static struct unwind_rule rule_in(const go_table *table, const struct function *
 
 bool go_table_find(go_table *table, uint64_t vaddr, struct unwind_rule *rule, uint64_t *end)
 {
-    const struct header *header = &table->header;
+    const struct go_header *header = &table->header;
     uint64_t offset = vaddr - header->text;
     struct function function;
     size_t low = 0;
