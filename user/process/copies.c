@@ -3,6 +3,9 @@
 #include "base/clock.h"
 #include "lib/abi.h"
 
+/* A program may map a library so for good, and reading its maps takes a lock that it needs. */
+#define HALFWAY_RECHECK (100 * MILLISECOND)
+
 static bool has_its_code(const struct library_copy *copy, const GArray *maps)
 {
     const struct map_entry *entry = procfs_find_entry(maps, copy->code_address);
@@ -14,12 +17,19 @@ static bool has_its_code(const struct library_copy *copy, const GArray *maps)
  * The dynamic linker maps a library's code before its data. Until then the descriptor's address is
  * in the read-only mapping that reserves the space, and no constructor has run.
  */
-static bool awaits_its_data(const struct library_copy *copy, uint32_t tid)
+static bool awaits_its_data(struct library_copy *copy, uint32_t tid)
 {
+    int64_t now = kernel_now();
+
+    if (now < copy->halfway_until)
+        return true;
     g_autoptr(GArray) maps = copy->is_unreadable ? NULL : procfs_maps(tid);
     const struct map_entry *data = procfs_find_entry(maps, copy->descriptor_address);
 
-    return data && data->is_read_only && has_its_code(copy, maps);
+    if (!data || !data->is_read_only || !has_its_code(copy, maps))
+        return false;
+    copy->halfway_until = now + HALFWAY_RECHECK;
+    return true;
 }
 
 static bool read_magic(const struct library_copy *copy, uint32_t tid, struct abi_descriptor *found)

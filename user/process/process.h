@@ -31,7 +31,8 @@ struct library_copy {
     uint64_t code_address;
     uint64_t descriptor_address;
     enum copy_state state;
-    bool is_unreadable; /* the process's maps gave no reason, so they are not read again */
+    bool is_unreadable;    /* the process's maps gave no reason, so they are not read again */
+    int64_t halfway_until; /* it is taken to be still without its data */
     uint32_t version;
     int32_t slot_offset;
     registry *names; /* NULL if the program was refused the memory */
