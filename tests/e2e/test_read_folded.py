@@ -104,6 +104,8 @@ def test_nanoseconds_are_not_taken_for_samples(tmp_path):
                                        "--format", "folded"), str(count)) for count in (100, 101)]
     assert "REAL" not in opscope("diff", *times).stdout
     assert opscope("report", times[0]).stdout.startswith("A total weight of 100,000,000\n")
+    with_a_short_wait = saved(tmp_path, "f 100000000\ng 4000\n", "wall")
+    assert Profile(converted(with_a_short_wait)).types == [("weight", "count")]
     few = saved(tmp_path, "f 9999\n")
     assert Profile(converted(few)).types == [("samples", "count")]
     for paths in (few, times[0]), (times[0], few):

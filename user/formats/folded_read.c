@@ -15,7 +15,8 @@
 #define MOST_SHOWN 60
 /* Among counts of samples, some stack has fewer than this. No timer's period in ns is less. */
 #define LEAST_PERIOD 10000
-#define ROUNDING 0.005 /* how far a sum of rounded weights may be from their rounded sum */
+#define MOST_SAMPLES 100000000 /* over a day of CPU time at 997 Hz */
+#define ROUNDING 0.005         /* how far a sum of rounded weights may be from their rounded sum */
 
 struct text {
     const char *start;
@@ -348,6 +349,8 @@ static void drop_total(reader *r)
 /* Nanoseconds or cycles, if taken for samples, would make any difference look certain. */
 static bool could_be_counts(const profile *p)
 {
+    if (profile_total(p, 0) > MOST_SAMPLES)
+        return false;
     for (guint i = 0; i < p->samples->len; i++)
         if (*profile_values(p, i) > 0 && *profile_values(p, i) < LEAST_PERIOD)
             return true;
