@@ -232,6 +232,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_the_recording(server, tmp_pat
     ("-p 1 -- touch ran", 2, "only one"),
     ("--bogus -- touch ran", 2, "--bogus is not an option"),
     ("--wall -cgroup x", 2, "-c is not an option"),
+    ("--cgroup a --cgroup b", 2, "--cgroup was given twice"),
     ("-d", 2, "needs a value"),
     *[(f"-d {d} -- touch ran", 2, "such as 500ms") for d in "ten 0 -1s 5x nan 1e9d".split()],
     *[(f"-F {rate} -- touch ran", 2, "from 1 to") for rate in ("0", "1000000", "1.5")],

@@ -98,6 +98,7 @@ def test_the_delay_skips_a_warm_up():
     ("--keep 3", 2, "--interval"),
     ("--interval 1s -o -", 2, "would run together"),
     ("--interval 1s -o /dev/stdout", 2, "would run together"),
+    ("--interval 1s -o /dev/fd/2", 2, "would run together"),
     ("--interval 1s --keep 3 -o %F_%T%Z.pb.gz", 2, "--keep could not tell"),
     ("--interval 1s --keep 3 -o %D/%T.pb.gz", 2, "--keep could not tell"),
     ("--interval 1s --keep 0", 2, "whole number"),

@@ -170,7 +170,8 @@ static int run(int argc, char **argv, GError **error)
     const char *target = NULL;
     uint32_t pid = 0;
     const struct cli_option own[] = {
-        {"pid", 'p', "PID", "also look at this process's ops and files", .text = &target},
+        {"pid", 'p', "PID", "also look at this process's ops and files", .text = &target,
+         .is_single = true},
         {NULL},
     };
     struct cli_syntax syntax = {

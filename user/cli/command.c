@@ -86,7 +86,13 @@ int cli_parse(int argc, char **argv, const struct cli_syntax *syntax, GError **e
             print_help(syntax, options);
             exit(0);
         }
-        store(g_ptr_array_index(options, index), optarg);
+        const struct cli_option *option = g_ptr_array_index(options, index);
+        if (option->is_single && *option->text) {
+            g_set_error(error, OPSCOPE_ERROR, ERROR_USAGE, "--%s was given twice; give one %s",
+                        option->name, option->value_name);
+            return -1;
+        }
+        store(option, optarg);
     }
     return optind;
 }

@@ -26,6 +26,7 @@ struct cli_option {
     const char *help;
     bool *flag;
     const char **text;
+    bool is_single;   /* a second text is refused, where it might be thought to add to the first */
     GPtrArray **list; /* of borrowed strings; created at the first use of the option */
 };
 

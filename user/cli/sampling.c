@@ -27,7 +27,7 @@ sampling *sampling_new(void)
          .list = &flags->pids},
         {"all", 'a', NULL, "profile the whole machine", .flag = &flags->all},
         {"cgroup", 0, "PATH", "profile what runs in this cgroup, across restarts",
-         .text = &flags->cgroup},
+         .text = &flags->cgroup, .is_single = true},
         {"no-children", 0, NULL, "leave out child processes", .flag = &flags->no_children},
         {"frequency", 'F', "HZ", "samples a second on each CPU (997)", .text = &flags->frequency},
         {"wall", 0, NULL, "account for waiting too: all of every thread's time",

@@ -17,11 +17,12 @@ static bool check(const struct output *output, bool rotates, GError **error)
             error,
             "with --interval or --push, every file would be %s; put the time in its name, as in %s",
             output->path, DEFAULT_PATTERN);
-    if (rotates && destination_descriptor(output->path) == STDOUT_FILENO &&
-        output->format != OUTPUT_FOLDED)
+    if (rotates && destination_descriptor(output->path) >= 0 && output->format != OUTPUT_FOLDED)
         return fail_usage(error,
-                          "with --interval or --push, the profiles would run together on standard "
-                          "output; name files, as in %s, or add --format folded",
+                          "with --interval or --push, the profiles would run together on %s; "
+                          "name files, as in %s, or add --format folded",
+                          destination_descriptor(output->path) == STDOUT_FILENO ? "standard output"
+                                                                                : output->path,
                           DEFAULT_PATTERN);
     if (destination_descriptor(output->path) == STDOUT_FILENO && !is_text && isatty(STDOUT_FILENO))
         return fail(error, "standard output is a terminal; redirect it, or name a file");
