@@ -46,7 +46,8 @@ class Terminal:
         return int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
 
     def is_restored(self):
-        self.shows("^restored")
+        # After SIGKILL, the shell's earlier lines may have been written with no carriage return.
+        self.shows("^ *restored")
         modes = "#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}"
         return self.tmux("display", "-p", modes) == "0 1 0\n"
 
