@@ -1,7 +1,7 @@
 """
 What the loader costs, and how much it leaves to the kernel.
 
-Loader CPU: that of all its threads over 5 s, after 2 s of warm-up, as a share of the CPU time of
+Loader CPU: that of all its threads over 10 s, after 2 s of warm-up, as a share of the CPU time of
 one busy thread of the target. Finished in the kernel: of the samples from 2 s after the launch of
 one C++ compile to its end, those whose stack was not copied to the loader.
 
@@ -29,7 +29,7 @@ def loader_percent(command, *flags):
     with started(*command) as target, \
             recording("-p", target.pid, "--no-dwarf", "-o", "/dev/null", *flags) as loader:
         readings = []
-        for seconds in (2, 5):
+        for seconds in (2, 10):
             time.sleep(seconds)
             readings.append((cpu_seconds(loader.pid), cpu_seconds(target.pid)))
         loader.send_signal(signal.SIGINT)
@@ -47,7 +47,7 @@ def loader_cpu(folder):
     for name, each in shares.items():
         share = Figure.of(each)
         text = f"loader CPU, {name}: {share:.2f} % of a core"
-        if name == "SQLite":
+        if "copy" not in name:
             judge(text, "0.5%", share.value <= 0.5, "0.1%", share.value <= 0.1)
         else:
             show(text)

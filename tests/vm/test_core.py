@@ -35,7 +35,7 @@ def test_frame_pointers_are_followed(guest):
 
 
 def test_kernel_frames_lie_on_top_of_the_user_stack(guest):
-    profile = guest.run("record out -- in-kernel read 100 /dev/zero").profile("out")
+    profile = guest.run("record out -- in-kernel read 1000 /dev/zero").profile("out")
     reading = [sample for sample in profile.samples if "vfs_read" in sample.kernel
                and "call_kernel" in sample.user]
     assert sum(sample.count for sample in reading) > 30

@@ -78,7 +78,7 @@ def test_hidden_kernel_addresses_give_one_frame_and_one_warning(guest):
     result = guest.run("""
         trap 'sysctl -w kernel.kptr_restrict=0' EXIT
         sysctl -w kernel.kptr_restrict=2
-        record out -- in-kernel read 100 /dev/zero
+        record out -- in-kernel read 1000 /dev/zero
         opscope doctor >doctor
     """)
     assert re.search(r"^  warn.*kernel symbols", result.text("doctor"), re.M)

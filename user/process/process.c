@@ -114,13 +114,19 @@ static guint first_ending_after(const process *target, uint64_t address)
     return low;
 }
 
+static bool holds(const process *target, guint index, uint64_t address)
+{
+    return index < target->mappings->len && mapping_at(target, index)->start <= address &&
+           address < mapping_at(target, index)->end;
+}
+
 struct mapping *process_find(const process *target, uint64_t address)
 {
-    guint index = first_ending_after(target, address);
+    static _Thread_local guint index; /* most frames are in the same mapping as their neighbour */
 
-    if (index == target->mappings->len || mapping_at(target, index)->start > address)
-        return NULL;
-    return mapping_at(target, index);
+    if (!holds(target, index, address))
+        index = first_ending_after(target, address);
+    return holds(target, index, address) ? mapping_at(target, index) : NULL;
 }
 
 /* Makes an address a boundary between mappings; returns the index of the first one from there. */
