@@ -1,23 +1,40 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The sampler: runs on every tick of each CPU's timer. */
+/* The sampler: runs on every tick of each CPU's timers. */
 #include "exit.h"
 #include "sample.h"
 #include "wall.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-static __always_inline void count_tick(struct counters *count, __u64 now)
+/* As the kernel's bpf_perf_event_data. */
+struct tick {
+    struct entry_registers registers;
+    __u64 period;
+};
+
+static __always_inline __u64 *last_hit_of(struct counters *count, __u64 period)
 {
-    if (count->last_hit) {
+    __u64 timer = period % MAX_TIMERS;
+
+    barrier_var(timer);
+    return &count->last_hit[timer < MAX_TIMERS ? timer : 0];
+}
+
+static __always_inline void count_tick(struct counters *count, __u64 period, __u64 now)
+{
+    __u64 *last_hit = last_hit_of(count, period);
+    __u64 gap = now - *last_hit;
+
+    if (*last_hit) {
         count->gaps++;
-        count->gap_time += now - count->last_hit;
+        count->gap_time += period == settings.period ? gap : gap * settings.period / period;
     }
-    count->last_hit = now;
+    *last_hit = now;
     count->taken++;
 }
 
 SEC("perf_event")
-int on_tick(struct entry_registers *context)
+int on_tick(struct tick *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct counters *count = this_cpu(&counters);
@@ -28,14 +45,14 @@ int on_tick(struct entry_registers *context)
     if (!count || !scratch)
         return 0;
     if (!view) {
-        count->last_hit = 0;
+        *last_hit_of(count, context->period) = 0;
         return 0;
     }
     __u64 now = bpf_ktime_get_ns();
-    bool is_user = is_in_user_mode(context);
+    bool is_user = is_in_user_mode(&context->registers);
 
-    count_tick(count, now);
-    if (begin_sample(scratch, task, is_user ? context : NULL, view, pid, now))
+    count_tick(count, context->period, now);
+    if (begin_sample(scratch, task, is_user ? &context->registers : NULL, view, pid, now))
         append_user_stack(scratch, ring_is_crowded());
     if (!send_sample(scratch, is_user ? NULL : context))
         count->lost++;

@@ -13,6 +13,7 @@
 #define MEMORY_PAGE 4096
 #define MAX_STACK_COPY (512 * 1024) /* bytes of stack sent to the loader with one sample */
 #define MAX_PROCESSES 65536
+#define MAX_TIMERS 5 /* on one CPU; each has a period with another remainder by this */
 
 /* ---- Settings, fixed before the programs load ---- */
 
@@ -34,8 +35,9 @@ struct settings {
     __u32 scope;
     __u32 pid_namespace; /* inode number of the loader's, or 0 for the initial one */
     __u32 ring_size;
+    __u64 period; /* mean ns between ticks, of all of a CPU's timers together */
 };
-_Static_assert(sizeof(struct settings) == 16, "no padding");
+_Static_assert(sizeof(struct settings) == 24, "no padding");
 
 #define CGROUP_PATH_SIZE 4096
 
@@ -279,13 +281,14 @@ struct counters {
     __u64 taken;          /* timer ticks that hit a target */
     __u64 lost;           /* of those, the ones that did not fit in the ring */
     __u64 unfollowed;     /* processes that did not fit in `targets` */
-    __u64 gaps;           /* pairs of consecutive ticks that both hit a target, */
-    __u64 gap_time;       /* and the ns between them: together, the achieved rate */
-    __u64 last_hit;       /* time of the latest tick, or 0 if it hit no target */
+    __u64 gaps;           /* pairs of one timer's consecutive ticks that both hit a target, */
+    __u64 gap_time;       /* and the ns between them, scaled to `period`: the achieved rate */
     __u64 lost_switches;  /* switch and wake records that did not fit in the ring */
     __u64 runs_target;    /* whether the last switch was to a target */
     __u64 busy_until;     /* see wall.h */
     __s64 trusting_turns; /* see ring.h */
     __u64 woke_at;        /* likewise */
+    /* When each timer last ticked; 0 if that hit no target. */
+    __u64 last_hit[MAX_TIMERS];
 };
-_Static_assert(sizeof(struct counters) == 88, "no padding");
+_Static_assert(sizeof(struct counters) == 80 + 8 * MAX_TIMERS, "no padding");

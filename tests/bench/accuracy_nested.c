@@ -7,7 +7,7 @@
  *     accuracy_nested time ROUNDS STEPS:VISITS...       a line a round: the ns of one call of each
  *                                                       op in a batch, and of one shuffled pass
  */
-#include "accuracy.h"
+#include "../workloads/work.h"
 
 #include <opscope.h>
 #include <string.h>
@@ -24,6 +24,13 @@ static struct op {
 } ops[OPS];
 static uint8_t visits[MOST_VISITS];
 static long visit_count;
+
+HELPER uint64_t chain(uint64_t value, long steps)
+{
+    for (long i = 0; i < steps; i++)
+        __asm__ __volatile__("imul %0, %0" : "+r"(value));
+    return value;
+}
 
 static FRAME void pass(void)
 {
@@ -87,7 +94,6 @@ int main(int argc, char **argv)
     srandom((unsigned)getpid());
     for (int i = 0; i < OPS; i++)
         add_op(i, argv[3 + i]);
-    OPSCOPE(opscope_register_label("phase", "loop"));
     if (strcmp(argv[1], "time") == 0)
         for (int round = 0; round < amount; round++)
             time_round();

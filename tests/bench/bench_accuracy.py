@@ -3,13 +3,13 @@ Shares, as `report` gives them, against truths that the profiler has no part in.
 
 Nested: twenty ops from 20 ns to 2 µs, four deep, visited in a shuffled order. One truth is the work
 that each is given, and the other its time in batches. Many short runs are judged one by one for
-their intervals, and together for their shares.
+their intervals, and together for their shares, which are of the time inside ops.
 
 Short: one ever shorter op beside one of 100 multiplications, against the time that it adds to the
-loop and the time that it takes alone. These are sampled ten times as fast.
+loop and the time that it takes alone. These are sampled five times as fast.
 
 Bursts: the CPU time of an op in threads that wake from timers, or live under a millisecond,
-against their own clock.
+against their own clock. The peer is one even timer, as perf has and a timeline gets.
 """
 import itertools
 import json
@@ -27,13 +27,14 @@ NANOSECONDS = [20 * 100 ** (rank / (OPS - 1)) for rank in range(OPS)]
 ORDERS = [(0, 1, 2, 3), (1, 0, 2, 3), (0, 2, 1, 3), (0, 1, 3, 2), (1, 0, 3, 2)]
 RUNS, RUN_SECONDS = 150, 2
 TOLERANCE = 0.03
-BURSTS = [("timerfd", 1000, 100), ("deadline", 1000, 100), ("deadline", 10000, 500),
-          ("sleep", 1000, 100), ("sleep", 1000, 400), ("sleep", 200, 50), ("sleep", 850, 100),
+SLEEPS = [("sleep", 1000, 400), ("sleep", 200, 50), ("sleep", 850, 100)]
+BURSTS = [*SLEEPS, ("sleep", 1000, 100), ("timerfd", 1000, 100), ("deadline", 10000, 500),
           ("threads", 0, 50), ("threads", 0, 500)]
+BURST_SECONDS = 12
 
 
-def program(name):
-    return workload(ROOT / f"tests/bench/accuracy_{name}.c")
+def program(name, *flags):
+    return workload(ROOT / f"tests/bench/accuracy_{name}.c", *flags)
 
 
 def medians(*command):
@@ -45,9 +46,9 @@ def shares_of(amounts):
     return [amount / sum(amounts) for amount in amounts]
 
 
-def reported(*files):
+def reported(*arguments):
     """Each op's own share, and the ends of its interval."""
-    found = json.loads(opscope("report", "--json", "--label", "phase=loop", *files).stdout)
+    found = json.loads(opscope("report", "--json", *arguments).stdout)
     return {op["name"]: Figure(op["self"]["share"], *op["self"]["interval"]) for op in found["ops"]}
 
 
@@ -56,13 +57,12 @@ def is_right(share, truth):
 
 
 def plan(step_ns):
-    """Steps and calls for like shares, but that an op is called no more than the one around it."""
+    """Steps, and calls for shares 4% apart; but an op is called as often as the one inside it."""
     steps = [round(NANOSECONDS[ORDERS[op % NESTS][op // NESTS] * NESTS + op % NESTS] / step_ns)
              for op in range(OPS)]
-    calls = []
-    for op in range(OPS):
-        wanted = round(500_000 / steps[op])
-        calls.append(min(wanted, calls[op - NESTS]) if op >= NESTS else wanted)
+    calls = [round(300_000 * 1.04 ** (op * 7 % OPS) / steps[op]) for op in range(OPS)]
+    for op in reversed(range(OPS - NESTS)):
+        calls[op] = max(calls[op], calls[op + NESTS])
     inner = calls[NESTS:] + [0] * NESTS
     return steps, calls, [f"{s}:{c - i}" for s, c, i in zip(steps, calls, inner)]
 
@@ -89,7 +89,8 @@ def nested(folder):
     for file in files:
         opscope("record", "--no-dwarf", "-o", file, "--", program("nested"), "run", RUN_SECONDS,
                 *layout)
-    found = reported(*files)
+    in_ops = [f"--op={op}" for op in range(NESTS)]
+    found = reported(*in_ops, *files)
     pooled = [found[str(op)] for op in range(OPS)]
     for op in sorted(range(OPS), key=call_ns.__getitem__):
         percent = Figure(*(100 * x for x in (pooled[op].value, pooled[op].low, pooled[op].high)))
@@ -107,17 +108,20 @@ def nested(folder):
           "none", swapped == 0)
     held = Figure.of((100 * statistics.fmean(
         str(op) in one and one[str(op)].low <= truth[op] <= one[str(op)].high for op in range(OPS))
-        for one in map(reported, files)), statistics.fmean)
+        for one in (reported(*in_ops, file) for file in files)), statistics.fmean)
     judge(f"accuracy: over {RUNS} runs, {held:.1f} % of the intervals hold the truth",
           "93%", held.value >= 93)
 
 
 def short_op(folder, kind, size):
     """Shows how a short op fares. Returns its ns, and whether its share is right."""
-    both, without, alone = medians(program("short"), "time", 301, kind, size)
-    opscope("record", "--no-dwarf", "-F", 9973, "-o", f"{folder}/short.pb", "--", program("short"),
-            "run", 5, kind, size)
-    share = reported(f"{folder}/short.pb").get("short", Figure(0, 0, 0))
+    loop = program("short", f"-DKIND={kind.upper()}", f"-DSIZE={size}")
+    rows = [[*map(float, line.split())] for line in run(loop, "time", 301).stdout.splitlines()]
+    both = statistics.median(row[0] for row in rows)
+    # As ratios within a round, since the CPU's speed drifts.
+    without, alone = (both * statistics.median(row[i] / row[0] for row in rows) for i in (1, 2))
+    opscope("record", "--no-dwarf", "-F", 4999, "-o", f"{folder}/short.pb", "--", loop, "run", 4)
+    share = reported("--label=phase=loop", f"{folder}/short.pb").get("short", Figure(0, 0, 0))
     charged = Figure(share.value * both, share.low * both, share.high * both)
     show(f"accuracy, a short op, {kind} x{size}: takes {alone:.1f} ns alone, adds "
          f"{both - without:.1f} ns, is charged {charged:.1f} ns")
@@ -126,27 +130,34 @@ def short_op(folder, kind, size):
 
 def short(folder):
     for kind in ("dependent", "independent"):
-        trials = [short_op(folder, kind, size) for size in (1000, 200, 100, 50, 20, 10, 5, 2)]
+        trials = [short_op(folder, kind, size) for size in (1000, 500, 200, 100, 50, 20, 10, 5, 2)]
         trusted = [ns for ns, _ in itertools.takewhile(lambda trial: trial[1], trials)]
         show(f"accuracy, the shortest {kind} op that is charged what it takes alone: "
              + (f"{trusted[-1]:.0f} ns" if trusted else "none"))
-    short_op(folder, "misses", 1)
+    short_op(folder, "missing", 1)
 
 
-def bursts():
-    for how, period, burst in BURSTS:
-        profile = record("--no-dwarf", "--", program("bursts"), how, period, burst, 15)
-        counts, times = profile.by("op"), profile.by("op", value="cpu")
-        errors = []
-        for op, seconds in zip(("early", "late"), map(float, profile.stdout.split())):
-            ratio, margin = times[op] / 1e9 / seconds, 1.96 / math.sqrt(max(counts[op], 1))
-            errors.append(f"{op} {Figure(ratio, ratio * (1 - margin), ratio * (1 + margin)):.2f}")
-        show(f"accuracy, bursts of {burst} µs, {how}{f' {period} µs' if period else ''}: "
-             f"{', '.join(errors)} of the true time")
+def burst_ratios(how, period, burst, *flags):
+    """For each op, its time in the profile over its true time."""
+    profile = record("--no-dwarf", *flags, "--", program("bursts"), how, period, burst,
+                     BURST_SECONDS)
+    counts, times = profile.by("op"), profile.by("op", value="cpu")
+    for op, seconds in zip(("early", "late"), map(float, profile.stdout.split())):
+        ratio, margin = times[op] / 1e9 / seconds, 1.96 / math.sqrt(max(counts[op], 1))
+        yield f"{op} {Figure(ratio, ratio * (1 - margin), ratio * (1 + margin)):.2f}"
+
+
+def bursts(folder):
+    for case in BURSTS:
+        how, period, burst = case
+        text = ", ".join(burst_ratios(*case)) + " of the true time"
+        if case in SLEEPS:
+            text += "; one timer: " + ", ".join(burst_ratios(*case, "-o", f"{folder}/t.pftrace"))
+        show(f"accuracy, bursts of {burst} µs, {how}{f' {period} µs' if period else ''}: {text}")
 
 
 with tempfile.TemporaryDirectory() as name:
     nested(name)
     short(name)
-bursts()
+    bursts(name)
 finish()

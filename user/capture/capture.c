@@ -43,8 +43,10 @@ static int print_log(enum libbpf_print_level level, const char *format, va_list 
 
 static struct settings choose_settings(const struct capture_options *options)
 {
-    struct settings settings = {
-        .unwind_mode = options->unwind_mode, .scope = options->scope, .ring_size = LEAST_RING};
+    struct settings settings = {.unwind_mode = options->unwind_mode,
+                                .scope = options->scope,
+                                .ring_size = LEAST_RING,
+                                .period = (uint64_t)options->period};
     struct stat namespace;
 
     while (settings.ring_size < LARGEST_RING &&
@@ -145,7 +147,7 @@ capture *capture_new(const struct capture_options *options, const struct capture
     source->ring = ring_buffer__new(ring_fd, deliver_record, source, NULL);
     if (!source->ring || epoll_ctl(source->epoll, EPOLL_CTL_ADD, ring_fd, &woken) != 0)
         return fail_null(error, "cannot map the ring buffer: %s", g_strerror(errno));
-    source->cpus = cpus_open(options->period, bpf_program__fd(source->bpf->progs.on_tick), error);
+    source->cpus = cpus_open(&options->timers, bpf_program__fd(source->bpf->progs.on_tick), error);
     if (!source->cpus)
         return NULL;
     listen_for_changes(source, true);

@@ -11,7 +11,8 @@
 typedef struct capture capture;
 
 struct capture_options {
-    int64_t period; /* ns between ticks */
+    int64_t period; /* mean ns between ticks */
+    struct cadence timers;
     enum unwind_mode unwind_mode;
     enum target_scope scope;
     bool wall; /* load the programs for wall time too */

@@ -18,7 +18,8 @@
 #define COARSEST_CLOCK_US 11000     /* with no usable TSC, perf counts in jiffies */
 
 struct cpu_events {
-    int timer;
+    int timers[MAX_TIMERS];
+    int timer_count;
     int changes;
     struct perf_event_mmap_page *ring;
     int64_t last_change;
@@ -50,13 +51,27 @@ static int open_event(struct perf_event_attr *attributes, int cpu)
     return (int)syscall(SYS_perf_event_open, attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-cpu_events *cpu_events_open(int cpu, int64_t period, int program_fd)
+static bool open_timers(cpu_events *events, int cpu, const struct cadence *timers, int program_fd)
 {
-    struct perf_event_attr timer = {
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = (uint64_t)period,
-        .disabled = 1,
-    };
+    for (int i = 0; i < timers->count; i++) {
+        struct perf_event_attr timer = {
+            .config = PERF_COUNT_SW_CPU_CLOCK,
+            .sample_period = (uint64_t)timers->period[i],
+            .disabled = 1,
+        };
+        int fd = open_event(&timer, cpu);
+
+        if (fd < 0)
+            return false;
+        events->timers[events->timer_count++] = fd;
+        if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
+            return false;
+    }
+    return true;
+}
+
+cpu_events *cpu_events_open(int cpu, const struct cadence *timers, int program_fd)
+{
     struct perf_event_attr changes = {
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = PERF_SAMPLE_TIME,
@@ -74,8 +89,8 @@ cpu_events *cpu_events_open(int cpu, int64_t period, int program_fd)
     };
     cpu_events *events = g_new(cpu_events, 1);
 
-    *events = (cpu_events){.timer = open_event(&timer, cpu), .changes = -1, .ring = MAP_FAILED};
-    if (events->timer >= 0 && ioctl(events->timer, PERF_EVENT_IOC_SET_BPF, program_fd) == 0)
+    *events = (cpu_events){.changes = -1, .ring = MAP_FAILED};
+    if (open_timers(events, cpu, timers, program_fd))
         events->changes = open_event(&changes, cpu);
     if (events->changes >= 0)
         events->ring =
@@ -96,14 +111,15 @@ void cpu_events_close(cpu_events *events)
         munmap(events->ring, PAGE + RING_SIZE);
     if (events->changes >= 0)
         close(events->changes);
-    if (events->timer >= 0)
-        close(events->timer);
+    for (int i = 0; i < events->timer_count; i++)
+        close(events->timers[i]);
     g_free(events);
 }
 
 void cpu_events_run(cpu_events *events, bool on)
 {
-    ioctl(events->timer, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    for (int i = 0; i < events->timer_count; i++)
+        ioctl(events->timers[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 int cpu_events_fd(const cpu_events *events)

@@ -1,12 +1,13 @@
-/* One CPU's perf events: the timer that runs the sampler, and the stream of changes. */
+/* One CPU's perf events: the timers that run the sampler, and the stream of changes. */
 #pragma once
 
+#include "capture/cadence.h"
 #include "capture/change.h"
 
 typedef struct cpu_events cpu_events;
 
 /* The changes start at once, the timer with cpu_events_run(). NULL, with errno set, on failure. */
-cpu_events *cpu_events_open(int cpu, int64_t period, int program_fd);
+cpu_events *cpu_events_open(int cpu, const struct cadence *timers, int program_fd);
 void cpu_events_close(cpu_events *events);
 
 void cpu_events_run(cpu_events *events, bool on);

@@ -15,7 +15,7 @@
 #define LONGEST_QUEUE 16384
 
 struct cpus {
-    int64_t period;
+    struct cadence timers;
     int program_fd;
     bool is_running;
     int count;
@@ -30,7 +30,7 @@ static bool open_cpu(cpus *all, int cpu)
 {
     struct epoll_event readable = {.events = EPOLLIN};
 
-    all->events[cpu] = cpu_events_open(cpu, all->period, all->program_fd);
+    all->events[cpu] = cpu_events_open(cpu, &all->timers, all->program_fd);
     if (!all->events[cpu])
         return false;
     epoll_ctl(all->epoll, EPOLL_CTL_ADD, cpu_events_fd(all->events[cpu]), &readable);
@@ -39,11 +39,11 @@ static bool open_cpu(cpus *all, int cpu)
     return true;
 }
 
-cpus *cpus_open(int64_t period, int program_fd, GError **error)
+cpus *cpus_open(const struct cadence *timers, int program_fd, GError **error)
 {
     g_autoptr(cpus) all = g_new0(cpus, 1);
 
-    all->period = period;
+    all->timers = *timers;
     all->program_fd = program_fd;
     all->count = MAX(libbpf_num_possible_cpus(), 1);
     all->events = g_new0(cpu_events *, all->count);

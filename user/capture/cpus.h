@@ -1,11 +1,12 @@
 /* The events of all CPUs, as they come and go, and their changes merged in order of time. */
 #pragma once
 
+#include "capture/cadence.h"
 #include "capture/change.h"
 
 typedef struct cpus cpus;
 
-cpus *cpus_open(int64_t period, int program_fd, GError **error);
+cpus *cpus_open(const struct cadence *timers, int program_fd, GError **error);
 void cpus_close(cpus *all);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cpus, cpus_close)
 

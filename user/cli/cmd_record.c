@@ -79,13 +79,15 @@ static int record(struct session *s, const struct recorder_options *sampled,
                   const struct finisher_options *finish, const push_flags *pushing, GError **error)
 {
     g_autoptr(GError) unsent = NULL;
+    struct recorder_options options = *sampled;
 
     for (guint i = 0; i < finish->outputs->len; i++)
         s->wants_timeline |=
             g_array_index(finish->outputs, struct output, i).format == OUTPUT_PFTRACE;
     /* Before any thread starts, so that all have the signals blocked. */
     s->signals = sampling_catch_signals();
-    s->recorder = recorder_new(sampled, error);
+    options.even_ticks = s->wants_timeline;
+    s->recorder = recorder_new(&options, error);
     if (!s->recorder)
         return 1;
     s->finisher = finisher_new(finish);

@@ -22,6 +22,7 @@
 
 struct recorder {
     int64_t period;
+    struct cadence timers;
     capture *source;
     tracker *tracker;
     pager *rows;
@@ -195,6 +196,7 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     struct capture_sink sink = {r, take_record, take_change};
 
     r->period = (SECOND + options->frequency / 2) / options->frequency;
+    r->timers = cadence_for(r->period, options->even_ticks);
     r->exits = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_set_clear_func(r->exits, close_exit);
     r->sum = tally_new(r->period, options->wall);
@@ -203,6 +205,7 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     raise_descriptor_limit();
     struct capture_options wanted = {
         .period = r->period,
+        .timers = r->timers,
         .unwind_mode = options->unwind_mode,
         .scope = options->scope,
         .wall = options->wall,
@@ -290,13 +293,15 @@ void recorder_start(recorder *r)
     tracker_find_copies(r->tracker, true);
     if (r->wall)
         find_threads(r);
+    /* The recording begins a period before its first tick, however slow each of the timers is. */
+    r->began_at = kernel_now() + r->timers.period[0] - r->period;
+    cpus_run(capture_cpus(r->source), true);
+    g_usleep((gulong)MAX(r->began_at - kernel_now(), 0) / 1000);
     counts_start(r->counts);
-    r->began_at = kernel_now();
     r->settles_at = r->began_at + SETTLING_TIME;
     r->next_upkeep = r->began_at + UPKEEP_INTERVAL;
     if (r->wall)
         wall_begin(r->wall, r->began_at);
-    cpus_run(capture_cpus(r->source), true);
 }
 
 void recorder_stop(recorder *r)

@@ -18,6 +18,7 @@ typedef struct recorder recorder;
 
 struct recorder_options {
     unsigned frequency;
+    bool even_ticks; /* as a timeline needs them */
     enum unwind_mode unwind_mode;
     enum target_scope scope;
     GArray *pids;     /* uint32_t; processes, not threads */

@@ -1,0 +1,19 @@
+#include "capture/cadence.h"
+
+#include "base/clock.h"
+
+/* Slower ticks meet few sleeps, and five timers would leave long gaps. */
+#define LONGEST_SPLIT (2 * MILLISECOND)
+#define ALL_PARTS 997
+
+struct cadence cadence_for(int64_t mean_period, bool is_even)
+{
+    static const int parts[MAX_TIMERS] = {241, 229, 199, 179, 149}; /* primes */
+    struct cadence timers = {MAX_TIMERS};
+
+    if (is_even || mean_period > LONGEST_SPLIT)
+        return (struct cadence){1, {mean_period}};
+    for (int i = 0; i < MAX_TIMERS; i++)
+        timers.period[i] = mean_period * ALL_PARTS / parts[i] / MAX_TIMERS * MAX_TIMERS + i;
+    return timers;
+}
