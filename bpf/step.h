@@ -50,7 +50,9 @@ STEP_INLINE packed_rule part_find_rule(const struct unwind_part *part, __u64 off
         __u64 is_after = (offset - part->start[row + size / 2]) >> 63;
 
         __asm__ __volatile__("" : "+r"(is_after));
-        row += size / 2 & (is_after - 1);
+        __u64 step = size / 2 & (is_after - 1);
+        __asm__ __volatile__("" : "+r"(step)); /* or it is added by an OR, which 6.1 cannot bound */
+        row += step;
     }
     return part->rule[row];
 }

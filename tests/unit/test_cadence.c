@@ -8,7 +8,7 @@
 
 static void the_timers_add_up_to_the_rate_and_can_be_told_apart(void **state)
 {
-    for (int64_t hertz = 500; hertz <= 20000; hertz++) {
+    for (int64_t hertz = 500; hertz <= 5000; hertz++) {
         struct cadence timers = cadence_for(1000000000 / hertz, false);
         double sum = 0;
 
@@ -22,19 +22,20 @@ static void the_timers_add_up_to_the_rate_and_can_be_told_apart(void **state)
     }
 }
 
-static void a_timeline_and_a_low_rate_have_one_timer(void **state)
+static void a_timeline_and_extreme_rates_have_one_timer(void **state)
 {
     struct cadence even = cadence_for(1003009, true), slow = cadence_for(10101010, false);
 
     assert_true(even.count == 1 && even.period[0] == 1003009);
     assert_true(slow.count == 1 && slow.period[0] == 10101010);
+    assert_int_equal(cadence_for(50000, false).count, 1);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_timers_add_up_to_the_rate_and_can_be_told_apart),
-        cmocka_unit_test(a_timeline_and_a_low_rate_have_one_timer),
+        cmocka_unit_test(a_timeline_and_extreme_rates_have_one_timer),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,5 +17,5 @@ struct cadence {
     int64_t period[MAX_TIMERS]; /* ns, shortest first */
 };
 
-/* With `is_even`, and at low rates, there is one timer. */
+/* With `is_even`, and outside 500 to 5,000 Hz, there is one timer. */
 struct cadence cadence_for(int64_t mean_period, bool is_even);

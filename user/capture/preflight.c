@@ -134,6 +134,14 @@ bool preflight_procfs(GError **error)
 }
 
 /* Levels above 2 are Debian's and Ubuntu's own, and only some of their kernels heed CAP_PERFMON. */
+long preflight_setting(const char *name)
+{
+    g_autofree char *path = g_strconcat("/proc/sys/kernel/", name, NULL);
+    g_autofree char *text = NULL;
+
+    return g_file_get_contents(path, &text, NULL, NULL) ? strtol(text, NULL, 10) : -1;
+}
+
 bool preflight_timers(GError **error)
 {
     struct perf_event_attr timer = {
@@ -141,15 +149,13 @@ bool preflight_timers(GError **error)
     g_auto(owned_fd) fd =
         (int)syscall(SYS_perf_event_open, &timer, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
     bool is_refused = fd < 0 && errno == EACCES && has_capability(CAP_PERFMON);
-    g_autofree char *level = NULL;
+    long level = preflight_setting("perf_event_paranoid");
 
-    return !is_refused ||
-           !g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &level, NULL, NULL) ||
-           strtol(level, NULL, 10) <= 2 ||
+    return !is_refused || level <= 2 ||
            fail(error,
-                "kernel.perf_event_paranoid is %s, at which this kernel ignores CAP_PERFMON; set "
+                "kernel.perf_event_paranoid is %ld, at which this kernel ignores CAP_PERFMON; set "
                 "it to 2, or grant CAP_SYS_ADMIN",
-                g_strchomp(level));
+                level);
 }
 
 bool preflight_all(GError **error)

@@ -18,3 +18,6 @@ bool preflight_timers(GError **error);
 
 /* All of the above, up to the first failure. */
 bool preflight_all(GError **error);
+
+/* The number in the sysctl kernel.NAME; -1 if it cannot be read. */
+long preflight_setting(const char *name);

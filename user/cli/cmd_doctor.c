@@ -22,14 +22,6 @@ static const char introduction[] =
     "  sudo opscope doctor -p 1234\n";
 
 /* -1 if it cannot be read. */
-static long kernel_setting(const char *name)
-{
-    g_autofree char *path = g_strconcat("/proc/sys/kernel/", name, NULL);
-    g_autofree char *text = NULL;
-
-    return g_file_get_contents(path, &text, NULL, NULL) ? strtol(text, NULL, 10) : -1;
-}
-
 static bool require(struct findings *found, const char *topic, bool (*check)(GError **error),
                     const char *when_met)
 {
@@ -71,7 +63,7 @@ static bool load_programs(GError **error)
 
 static void examine_rate(struct findings *found)
 {
-    long most = kernel_setting("perf_event_max_sample_rate");
+    long most = preflight_setting("perf_event_max_sample_rate");
 
     if (most >= DEFAULT_FREQUENCY)
         findings_add(found, VERDICT_OK, "sample rate", "the kernel allows %ld Hz", most);
@@ -91,7 +83,7 @@ static void examine_kernel_symbols(struct findings *found, bool is_privileged)
     g_autoptr(kallsyms) names = kallsyms_read(KALLSYMS_PATH, no_extents);
     const char *remedy = NULL;
 
-    if (kernel_setting("kptr_restrict") >= HIDDEN_FROM_ALL)
+    if (preflight_setting("kptr_restrict") >= HIDDEN_FROM_ALL)
         remedy = "set the sysctl kernel.kptr_restrict to 1 or 0";
     else if (access(KALLSYMS_PATH, F_OK) != 0)
         remedy = "boot a kernel built with CONFIG_KALLSYMS=y";

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 
+#include "capture/preflight.h"
 #include "profile/facts.h"
 #include "record/counts.h"
 #include "record/losses.h"
@@ -196,7 +197,10 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     struct capture_sink sink = {r, take_record, take_change};
 
     r->period = (SECOND + options->frequency / 2) / options->frequency;
-    r->timers = cadence_for(r->period, options->even_ticks);
+    /* The kernel holds each timer to this by itself, so several would get round it. */
+    bool is_throttled =
+        options->frequency > (unsigned long)preflight_setting("perf_event_max_sample_rate");
+    r->timers = cadence_for(r->period, options->even_ticks || is_throttled);
     r->exits = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_set_clear_func(r->exits, close_exit);
     r->sum = tally_new(r->period, options->wall);
