@@ -62,6 +62,19 @@ def test_go_is_unwound_through_frameless_leaves_and_stack_switches(flags, tmp_pa
         assert any(s.user[0].startswith("runtime.goexit") for s in switched)
 
 
+def test_a_go_function_with_thousands_of_returns_is_unwound(tmp_path):
+    cases = "".join(f"case {i}: return leaf({i}) + {i}\n" for i in range(2000))
+    (tmp_path / "big.go").write_text("""package main
+        //go:noinline
+        func leaf(n int) int { for i := 0; i < 100000; i++ { n = n*n + i }; return n }
+        func big(n int) int { switch n { """ + cases + """}; return 0 }
+        func main() { for n := 0; n < 2000; n++ { big(n) } }""")
+    run("go", "build", "-o", "big", "big.go", cwd=tmp_path, timeout=300,
+        env={**ENV, "GOTOOLCHAIN": "local"})
+    ends = record("--", tmp_path / "big").by(lambda s: s.incomplete, lambda s: s.has("main.big"))
+    assert set(ends) == {None} and ends[None] > 30
+
+
 def eu_stack(pid):
     """The main thread's frames as (file, offset in it), leaf first."""
     maps = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]

@@ -4,7 +4,9 @@
 #include "unwind/reader.h"
 
 #define MAX_FUNCTIONS (1 << 22)
-#define MAX_SP_TABLE 4096 /* bytes; each return takes about six */
+#define MAX_SP_TABLE 65536 /* bytes; each return takes about six */
+#define SP_WINDOW 1024
+#define LONGEST_SP_PAIR 20
 
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
@@ -84,17 +86,23 @@ static bool starts_a_stack(const go_table *table, const struct function *functio
 static int64_t find_depth(const go_table *table, const struct function *function, uint64_t vaddr,
                           uint64_t *row_start, uint64_t *end)
 {
-    uint8_t bytes[MAX_SP_TABLE];
-    struct reader values = {bytes, sizeof bytes};
+    uint8_t bytes[SP_WINDOW];
+    uint64_t from = table->vaddr + table->header.values + function->sp_table;
+    struct reader values = {bytes};
     uint32_t depth = UINT32_MAX;
 
-    if (!function->sp_table ||
-        !elf_file_read(table->file, table->vaddr + table->header.values + function->sp_table, bytes,
-                       sizeof bytes))
-        return -1;
-    for (uint32_t change; (change = (uint32_t)reader_uleb(&values));) {
+    for (uint64_t passed = 0; function->sp_table && passed < MAX_SP_TABLE;) {
+        if (values.size - values.at < LONGEST_SP_PAIR) {
+            passed += values.at;
+            values = (struct reader){bytes, sizeof bytes};
+            if (!elf_file_read(table->file, from + passed, bytes, sizeof bytes))
+                break;
+        }
+        uint32_t change = (uint32_t)reader_uleb(&values);
         uint64_t size = reader_uleb(&values);
 
+        if (!change || values.failed)
+            break;
         depth += change & 1 ? ~(change >> 1) : change >> 1;
         if (size > vaddr - *row_start) {
             *end = *row_start + MIN(size, *end - *row_start);
