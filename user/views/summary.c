@@ -112,6 +112,31 @@ static const char *incomplete_mark(const profile *p, uint32_t stack)
     return g_str_has_prefix(root, FRAME_INCOMPLETE_PREFIX) ? root : NULL;
 }
 
+/* Equal marks are one string of the profile. */
+static void append_commonest_end(GString *out, const profile *p)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    const char *commonest = NULL;
+    size_t most = 0;
+
+    for (guint i = 0; i < p->samples->len; i++) {
+        void *mark = (void *)incomplete_mark(p, profile_sample(p, i)->stack);
+        size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, mark));
+
+        if (!mark || !*(char *)mark)
+            continue;
+        count += (size_t)profile_values(p, i)[0];
+        g_hash_table_insert(counts, mark, GSIZE_TO_POINTER(count));
+        if (count > most) {
+            most = count;
+            commonest = mark;
+        }
+    }
+    g_autofree char *shown = commonest ? text_printable(commonest) : NULL;
+    if (shown)
+        g_string_append_printf(out, "; the commonest other end is %s", shown);
+}
+
 static void append_whole_share(GString *out, const profile *p)
 {
     int64_t total = 0;
@@ -136,6 +161,8 @@ static void append_whole_share(GString *out, const profile *p)
     if (in_passage > total / 100)
         g_string_append_printf(out, " (%.1f%% are in exec or exit, with no user stack)",
                                100.0 * (double)in_passage / (double)total);
+    if (total - whole - in_passage > total / 20)
+        append_commonest_end(out, p);
 }
 
 void summary_append_quality(GString *out, const profile *p)
