@@ -28,6 +28,7 @@ enum kind {
     MISSING,     /* a load that continues the long op's chain, and misses the caches */
 };
 
+static const enum kind kind = KIND;
 static opscope_id short_op, long_op;
 static uint64_t lines[KIND == MISSING ? LINES : 1][8], position;
 
@@ -39,9 +40,9 @@ HELPER double loop(bool has_short, bool has_long)
     for (long turn = 0; turn < TURNS; turn++) {
         if (has_short) {
             OPSCOPE(short_op);
-            if (KIND == DEPENDENT) {
+            if (kind == DEPENDENT) {
                 CHAIN(value, SIZE);
-            } else if (KIND == INDEPENDENT) {
+            } else if (kind == INDEPENDENT) {
                 CHAIN(own, SIZE);
             } else {
                 at = (at * 1664525 + 1013904223) % LINES; /* no prefetcher follows this */
