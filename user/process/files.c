@@ -237,8 +237,10 @@ static gboolean is_unused_code(void *key, void *file, void *is_crowded)
            (is_crowded || fstat(elf_file_fd(file), &status) != 0 || status.st_nlink == 0);
 }
 
-static gboolean is_unused_registry(void *key, void *names, void *unused)
+/* True if it can go altogether. */
+static gboolean prune_registry(void *key, void *names, void *unused)
 {
+    registry_prune(names);
     return !registry_is_shared(names);
 }
 
@@ -246,5 +248,5 @@ void files_prune(files *cache)
 {
     g_hash_table_foreach_remove(cache->code, is_unused_code,
                                 GINT_TO_POINTER(g_hash_table_size(cache->code) > KEPT_FILES));
-    g_hash_table_foreach_remove(cache->registries, is_unused_registry, NULL);
+    g_hash_table_foreach_remove(cache->registries, prune_registry, NULL);
 }

@@ -7,6 +7,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#define KEPT_NAMES 4096
+
 struct registry {
     int references;
     int fd;
@@ -104,4 +106,10 @@ const struct op_name *registry_find(registry *names, uint32_t id)
     if (!name && (name = read_name(names, id >> 16, id & 0xffff)))
         g_hash_table_insert(names->names, GUINT_TO_POINTER(id), name);
     return name;
+}
+
+void registry_prune(registry *names)
+{
+    if (g_hash_table_size(names->names) > KEPT_NAMES)
+        g_hash_table_remove_all(names->names);
 }

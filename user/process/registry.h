@@ -27,5 +27,7 @@ int registry_fd(const registry *names);
 /* When it was made, by CLOCK_REALTIME_COARSE; 0 if the kernel does not say. */
 int64_t registry_birth(const registry *names);
 
-/* Valid UTF-8, and borrowed. NULL for an id that was never given out, or is damaged. */
+/* Valid UTF-8, and borrowed until registry_prune(). NULL for an unknown or damaged id. */
 const struct op_name *registry_find(registry *names, uint32_t id);
+/* Forgets the names that were read, if they are many. */
+void registry_prune(registry *names);
