@@ -19,7 +19,7 @@ from pathlib import Path
 from figures import Figure, finish, in_turn, judge, show
 from harness import ROOT, recording, started, wait_until, workload
 from profiles import Profile
-from timers import RATE, bare_timers, ticking, timers_of
+from timers import RATE, bare_timers, event_numbers, ticking, timers_of
 
 ROUNDS = 800
 REDIS_SLICE = 0.03
@@ -39,7 +39,7 @@ def attached(pid, folder):
     with recording("-p", pid, "--no-dwarf", "-o", profile) as loader, \
             started("perf", "record", "-q", "-N", "-B", "-g", "-e", "cpu-clock", "-F", RATE, "-p",
                     pid, "-o", perf_data) as perf:
-        wait_until(lambda: perf_data.exists() and perf_data.stat().st_size > 4096)
+        wait_until(lambda: event_numbers(perf.pid))
         time.sleep(1)
         with bare_timers() as bare, timers_of(loader.pid) as ours, timers_of(perf.pid) as theirs:
             yield {"nothing": [], "the bare timer": bare, "opscope": ours, "perf record -g": theirs}
