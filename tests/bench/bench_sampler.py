@@ -45,7 +45,8 @@ def with_bpftrace(command):
     with on_every_cpu(command) as pids:
         wanted = " || ".join(f"pid == {pid}" for pid in pids)
         script = f"profile:hz:{RATE} /{wanted}/ {{ @[kstack, ustack] = count(); }}"
-        with started("bpftrace", "-e", script, stdout=subprocess.DEVNULL) as tool:
+        with started("bpftrace", "-e", script, stdout=subprocess.DEVNULL,
+                     stderr=subprocess.DEVNULL) as tool:
             wait_until(lambda: sampler_runs(tool.pid)[0])
             return microseconds_a_run(tool.pid)
 
