@@ -203,3 +203,11 @@ def test_without_wall_nothing_is_attached_to_the_switch(tmp_path):
                 loader.terminate()
                 assert loader.wait(60) == 0
             assert len(Profile(tmp_path / "out.pb").types) == 2 + len(flags)
+
+
+def test_threads_that_run_for_just_over_a_period_all_have_a_tick():
+    """Uneven ticks would miss a third of them, and their time would be outside any op."""
+    profile = record("--wall", "--", workload(ROOT / "tests/bench/accuracy_bursts.c"), "threads", 0,
+                     1100, 1, preexec_fn=lambda: os.nice(-20))
+    threads = profile.by("tid")
+    assert len(threads) > 50 and sum(map(bool, threads.values())) > 0.85 * len(threads)

@@ -6,11 +6,12 @@
 #define LONGEST_SPLIT (2 * MILLISECOND)
 /* Faster ones would often fall into one interrupt, and sample one moment twice. */
 #define SHORTEST_SPLIT (MILLISECOND / 5)
-#define ALL_PARTS 997
+#define ALL_PARTS 997000
 
 struct cadence cadence_for(int64_t mean_period, bool is_even)
 {
-    static const int parts[MAX_TIMERS] = {241, 229, 199, 179, 149}; /* primes */
+    /* No whole numbers of Hz, or all five would repeat their pattern every second. */
+    static const int parts[MAX_TIMERS] = {241317, 228743, 199561, 178853, 148526};
     struct cadence timers = {MAX_TIMERS};
 
     if (is_even || mean_period > LONGEST_SPLIT || mean_period < SHORTEST_SPLIT)

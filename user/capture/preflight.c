@@ -133,7 +133,6 @@ bool preflight_procfs(GError **error)
                 "/proc is missing, or is another PID namespace's; run: mount -t proc proc /proc");
 }
 
-/* Levels above 2 are Debian's and Ubuntu's own, and only some of their kernels heed CAP_PERFMON. */
 long preflight_setting(const char *name)
 {
     g_autofree char *path = g_strconcat("/proc/sys/kernel/", name, NULL);
@@ -142,6 +141,7 @@ long preflight_setting(const char *name)
     return g_file_get_contents(path, &text, NULL, NULL) ? strtol(text, NULL, 10) : -1;
 }
 
+/* Levels above 2 are Debian's and Ubuntu's own, and only some of their kernels heed CAP_PERFMON. */
 bool preflight_timers(GError **error)
 {
     struct perf_event_attr timer = {

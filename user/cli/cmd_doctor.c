@@ -21,7 +21,6 @@ static const char introduction[] =
     "  opscope doctor\n"
     "  sudo opscope doctor -p 1234\n";
 
-/* -1 if it cannot be read. */
 static bool require(struct findings *found, const char *topic, bool (*check)(GError **error),
                     const char *when_met)
 {

@@ -200,7 +200,8 @@ recorder *recorder_new(const struct recorder_options *options, GError **error)
     /* The kernel holds each timer to this by itself, so several would get round it. */
     bool is_throttled =
         options->frequency > (unsigned long)preflight_setting("perf_event_max_sample_rate");
-    r->timers = cadence_for(r->period, options->even_ticks || is_throttled);
+    /* With wall time, a run of one period is relied on to have a tick. */
+    r->timers = cadence_for(r->period, options->even_ticks || options->wall || is_throttled);
     r->exits = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_set_clear_func(r->exits, close_exit);
     r->sum = tally_new(r->period, options->wall);
