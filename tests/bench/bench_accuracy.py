@@ -144,16 +144,20 @@ def burst_ratios(how, period, burst, *flags):
     counts, times = profile.by("op"), profile.by("op", value="cpu")
     for op, seconds in zip(("early", "late"), map(float, profile.stdout.split())):
         ratio, margin = times[op] / 1e9 / seconds, 1.96 / math.sqrt(max(counts[op], 1))
-        yield f"{op} {Figure(ratio, ratio * (1 - margin), ratio * (1 + margin)):.2f}"
+        yield Figure(ratio, ratio * (1 - margin), ratio * (1 + margin))
 
 
 def bursts(folder):
     for case in BURSTS:
         how, period, burst = case
-        text = ", ".join(burst_ratios(*case)) + " of the true time"
+        ratios = list(burst_ratios(*case))
+        text = "{:.2f} and {:.2f} of the true time".format(*ratios)
         if case in SLEEPS:
-            text += "; one timer: " + ", ".join(burst_ratios(*case, "-o", f"{folder}/t.pftrace"))
-        show(f"accuracy, bursts of {burst} µs, {how}{f' {period} µs' if period else ''}: {text}")
+            even = burst_ratios(*case, "-o", f"{folder}/even.pftrace")
+            text += "; one timer: {:.2f} and {:.2f}".format(*even)
+        # Of so many intervals, one will miss by chance.
+        judge(f"accuracy, bursts of {burst} µs, {how}{f' {period} µs' if period else ''}: {text}",
+              "within twice the margin", all(abs(r.value - 1) <= r.high - r.low for r in ratios))
 
 
 with tempfile.TemporaryDirectory() as name:

@@ -60,6 +60,7 @@ def percent_in_kernel(folder):
         later = [Profile(path) for path in sorted(Path(parts).iterdir())[1:]]
     taken = sum(profile.facts("samples")["taken"] for profile in later)
     assert taken > 2000
+    assert taken == sum(each.total(lambda s: s.incomplete != "overload") for each in later)
     return 100 - 100 * sum(profile.facts("unwound")["loader"] for profile in later) / taken
 
 
