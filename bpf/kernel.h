@@ -85,11 +85,16 @@ struct sched_entity {
     __u64 sum_exec_runtime;
 };
 
+struct sched_info {
+    unsigned long long run_delay;
+};
+
 struct task_struct {
     unsigned int __state;
     unsigned int flags;
     int exit_state;
     struct sched_entity se;
+    struct sched_info sched_info;
     unsigned in_iowait : 1;
     int pid;
     int tgid;

@@ -250,12 +250,13 @@ struct switch_record {
     struct record_header header;
     __u64 out_thread;
     __u64 out_runtime; /* all the CPU time that the kernel has charged to it */
+    __u64 out_queued;  /* and all that it has waited for a CPU; 0 if the kernel does not say */
     __u64 out_signature;
     __u64 out_state;
     __u64 in_thread;
     __u64 in_runtime;
 };
-_Static_assert(sizeof(struct switch_record) == 64, "no padding");
+_Static_assert(sizeof(struct switch_record) == 72, "no padding");
 
 struct wake_record {
     struct record_header header;

@@ -143,6 +143,8 @@ int BPF_PROG(wall_switch, bool preempted, struct task_struct *out, struct task_s
     if (view || count->runs_target) {
         record.out_thread = (__u64)out;
         record.out_runtime = out->se.sum_exec_runtime;
+        if (bpf_core_field_exists(out->sched_info.run_delay))
+            record.out_queued = out->sched_info.run_delay;
         record.out_state = view ? state_of(out, preempted || out_state == 0) : THREAD_GONE;
     }
     if (view && record.out_state != THREAD_GONE)

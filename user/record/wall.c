@@ -36,10 +36,13 @@ struct thread {
     uint16_t cpu;
     int64_t runtime_at_switch; /* -1 unless this run's start was seen, and in this tally */
     int64_t runtime_at_wait;   /* negative if this wait's start was not seen */
-    int64_t last_queued;       /* how long it was runnable before this run */
-    int64_t ran;               /* not yet shared out */
-    int64_t displaced;         /* likewise: it had a CPU, but the kernel did not charge it */
-    int64_t runs;              /* that those two are made of */
+    int64_t queued_at_wait;    /* the kernel's total of its waits for a CPU, at that start */
+    int64_t unwoken;           /* how long it slept before this run, if no wake-up was seen */
+    enum thread_state unwoken_state;
+    int64_t last_queued; /* how long it was runnable before this run */
+    int64_t ran;         /* not yet shared out */
+    int64_t displaced;   /* likewise: it had a CPU, but the kernel did not charge it */
+    int64_t runs;        /* that those two are made of */
     int64_t ticks;
     GHashTable *tick_sites; /* NULL until the first tick */
 };
@@ -227,6 +230,7 @@ static void retire(wall *clock, struct thread *thread, int64_t time)
     thread->site = NO_SITE;
     thread->pid = thread->tid = 0;
     thread->runtime_at_wait = -1;
+    thread->unwoken = 0;
 }
 
 bool wall_knows(const wall *clock, uint64_t thread)
@@ -257,10 +261,12 @@ void wall_end(wall *clock, int64_t time)
 
 static void start_run(wall *clock, struct thread *thread, int64_t time, int64_t runtime)
 {
-    bool was_queued = thread->state == THREAD_RUNNABLE;
+    enum thread_state before = thread->state;
     int64_t lasted = change(clock, thread, THREAD_RUNNING, time);
 
-    thread->last_queued = was_queued ? lasted : 0;
+    thread->last_queued = before == THREAD_RUNNABLE ? lasted : 0;
+    thread->unwoken = before == THREAD_SLEEPING || before == THREAD_IO_WAIT ? lasted : 0;
+    thread->unwoken_state = before;
     thread->runtime_at_switch = runtime;
 }
 
@@ -323,6 +329,20 @@ static void agree_with_kernel(wall *clock, struct thread *thread, int64_t lasted
     thread->displaced += lasted + MAX(early, 0) - charged;
 }
 
+/* If the wake-up was missed, the kernel's figure says how much of the sleep was a wait for a CPU.
+ */
+static void recover_wake(wall *clock, struct thread *thread, int64_t queued)
+{
+    int64_t awake = MIN(queued - thread->queued_at_wait, thread->unwoken);
+
+    if (awake > 0 && thread->runtime_at_wait >= 0) {
+        tally_add_time(clock->sum, thread->site, thread->unwoken_state, -awake);
+        tally_add_time(clock->sum, thread->site, THREAD_RUNNABLE, awake);
+    }
+    thread->queued_at_wait = queued;
+    thread->unwoken = 0;
+}
+
 static void switch_out(wall *clock, const struct switch_record *record)
 {
     struct thread *thread = thread_of(clock, record->out_thread);
@@ -337,8 +357,9 @@ static void switch_out(wall *clock, const struct switch_record *record)
     }
     /* If the switch to it was missed, the kernel's figure says when that was. */
     if (thread->state != THREAD_RUNNING && thread->runtime_at_wait >= 0)
-        change(clock, thread, THREAD_RUNNING,
-               time - MAX((int64_t)record->out_runtime - thread->runtime_at_wait, 0));
+        start_run(clock, thread,
+                  time - MAX((int64_t)record->out_runtime - thread->runtime_at_wait, 0), -1);
+    recover_wake(clock, thread, (int64_t)record->out_queued);
     thread->runtime_at_wait = (int64_t)record->out_runtime;
     int64_t lasted = change(clock, thread, (enum thread_state)record->out_state, time);
     if (is_whole_run)
@@ -369,7 +390,7 @@ void wall_take_wake(wall *clock, const struct wake_record *record)
     if (record->is_new) {
         const struct wait_site *at = g_hash_table_lookup(clock->wait_sites, &record->signature);
         retire(clock, thread, time);
-        thread->runtime_at_wait = 0;
+        thread->runtime_at_wait = thread->queued_at_wait = 0;
         if (at) {
             thread->site = at->site;
             thread->pid = at->pid;
@@ -414,6 +435,7 @@ void wall_cut(wall *clock, int64_t time, tally *next)
         account(clock, thread, time);
         settle(clock, thread);
         thread->runtime_at_switch = -1;
+        thread->unwoken = 0;
         if (thread->site.stack != NO_SITE.stack)
             thread->site = tally_import(next, clock->sum, thread->site);
     }
