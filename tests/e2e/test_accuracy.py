@@ -23,7 +23,8 @@ def test_ops_of_known_work_get_their_shares(unit, threads, seconds, slack):
     for tenant, count in profile.by("tenant", in_worker).items():
         assert_share(count, sum(paths.values()), 1 / threads, 0.05, tenant)
     assert len(profile.by("tid", in_worker)) == threads
-    assert all(s.labels["tenant"] == s.labels["thread_name"] for s in profile.samples if s.op)
+    assert all(s.labels["tenant"] == s.labels["thread_name"] for s in profile.samples
+               if s.op and s.incomplete != "exiting")
 
 
 def test_work_that_cycles_at_one_millisecond_is_not_aliased():

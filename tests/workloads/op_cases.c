@@ -124,8 +124,10 @@ static FRAME void signals(void)
     OPSCOPE_NAMED("a");
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 450}, {0, 450}}, NULL);
     while (cpu_seconds() < 0.5)
-        for (int i = 0; i < 100000; i++)
-            opscope_leave(opscope_enter(b));
+        for (int i = 0; i < 100000; i++) {
+            OPSCOPE(b);
+            work(i % 8); /* some CPUs hardly ever take an interrupt in an empty op */
+        }
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
 
