@@ -21,6 +21,7 @@ static void load_halfway(const char *path)
         MAP_FAILED)
         exit(1);
     in_none();
+    work_for(0.3); /* only while it lives can the loader see that no constructor has run */
 }
 
 int main(int argc, char **argv)
