@@ -6,7 +6,7 @@
 
 typedef struct cpu_events cpu_events;
 
-/* The changes start at once, the timer with cpu_events_run(). NULL, with errno set, on failure. */
+/* The changes start at once, the timers with cpu_events_run(). NULL, with errno set, on failure. */
 cpu_events *cpu_events_open(int cpu, const struct cadence *timers, int program_fd);
 void cpu_events_close(cpu_events *events);
 

@@ -1,5 +1,6 @@
 #include "record/tally.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "profile/facts.h"
 #include "profile/ops.h"
@@ -166,8 +167,7 @@ void tally_set_program(tally *sum, uint32_t image)
 
 static uint32_t add_frame(tally *sum, const struct tally_frame *frame)
 {
-    struct recent_frame *recent =
-        &sum->recent[(frame->offset * 0x9e3779b97f4a7c15ULL >> 32) % RECENT_FRAMES];
+    struct recent_frame *recent = &sum->recent[hash_word(&frame->offset) % RECENT_FRAMES];
 
     if (!recent->number || recent->offset != frame->offset || recent->image != frame->image)
         *recent = (struct recent_frame){frame->offset, frame->image,

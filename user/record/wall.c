@@ -329,8 +329,7 @@ static void agree_with_kernel(wall *clock, struct thread *thread, int64_t lasted
     thread->displaced += lasted + MAX(early, 0) - charged;
 }
 
-/* If the wake-up was missed, the kernel's figure says how much of the sleep was a wait for a CPU.
- */
+/* After a missed wake-up, the kernel's figure says how much of the sleep was a wait for a CPU. */
 static void recover_wake(wall *clock, struct thread *thread, int64_t queued)
 {
     int64_t awake = MIN(queued - thread->queued_at_wait, thread->unwoken);
