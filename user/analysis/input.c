@@ -138,12 +138,12 @@ static void warn_if_wider(profile *p, struct time_range range)
     g_autofree char *end = instant_text(read.end, false);
 
     if (read.start < range.start || read.end > range.end)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX "a file's latencies cannot be split in time, so "
-                                                   "--from and --to were widened to whole files, "
-                                                   "from %s to %s; a shorter --interval gives "
-                                                   "finer ones",
-                            start, end);
+        profile_warn(p,
+                     "a file's latencies cannot be split in time, so "
+                     "--from and --to were widened to whole files, "
+                     "from %s to %s; a shorter --interval gives "
+                     "finer ones",
+                     start, end);
 }
 
 static profile *read_filtered(input *in, const GPtrArray *paths, GError **error)

@@ -64,7 +64,7 @@ static void warn(tally *sum, uint64_t count, const char *text)
     g_autofree char *number = text_count((int64_t)count);
 
     if (count)
-        profile_add_comment(tally_profile(sum), COMMENT_WARNING_PREFIX "%s %s", number, text);
+        profile_warn(tally_profile(sum), "%s %s", number, text);
 }
 
 static void account_for_rate(const struct recording *in, uint64_t ticks, uint64_t due)
@@ -76,24 +76,20 @@ static void account_for_rate(const struct recording *in, uint64_t ticks, uint64_
     tally_add_fact(in->sum, FACT_RATE, "ns",
                    (int64_t)fmin(ceil((double)due * SECOND / in->rate), 0x1p62));
     if (in->rate < in->options.frequency)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX
-                            "the timers achieved %.0f of %u Hz: kernel.perf_event_max_sample_rate "
-                            "is %u, so each sample stands for more time",
-                            achieved, in->options.frequency, in->rate);
+        profile_warn(p,
+                     "the timers achieved %.0f of %u Hz: kernel.perf_event_max_sample_rate "
+                     "is %u, so each sample stands for more time",
+                     achieved, in->options.frequency, in->rate);
     if (in->rate > UNBIASED_RATE && !in->options.wall)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX
-                            "above %d Hz the ticks end most short sleeps, so CPU time can be 10%% "
-                            "too low for a thread that sleeps between bursts",
-                            UNBIASED_RATE);
+        profile_warn(p,
+                     "above %d Hz the ticks end most short sleeps, so CPU time can be 10%% "
+                     "too low for a thread that sleeps between bursts",
+                     UNBIASED_RATE);
     if (due >= 100 && achieved < in->rate * 0.8)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX
-                            "the timers achieved %.0f of %u Hz: a hypervisor took the CPU, or the "
-                            "kernel throttled them (kernel.perf_event_max_sample_rate)%s",
-                            achieved, in->rate,
-                            in->options.wall ? "" : ", so CPU times may be too low");
+        profile_warn(p,
+                     "the timers achieved %.0f of %u Hz: a hypervisor took the CPU, or the "
+                     "kernel throttled them (kernel.perf_event_max_sample_rate)%s",
+                     achieved, in->rate, in->options.wall ? "" : ", so CPU times may be too low");
 }
 
 static uint64_t account_for_loss(tally *sum, const char *cause, uint64_t count)
@@ -175,10 +171,9 @@ static void cut(void *state, int64_t time, tally *next)
     account_for_rate(cpu->in, now.ticks - before->ticks, now.ticks_due - before->ticks_due);
     tally_add_fact(sum, FACT_UNWOUND, "loader", (int64_t)cpu->copied);
     if (cpu->new_cpus)
-        profile_add_comment(
-            tally_profile(sum),
-            COMMENT_WARNING_PREFIX "%u CPU%s came online; up to %d ms on each went unsampled",
-            cpu->new_cpus, cpu->new_cpus == 1 ? "" : "s", (int)(UPKEEP_INTERVAL / MILLISECOND));
+        profile_warn(tally_profile(sum), "%u CPU%s came online; up to %d ms on each went unsampled",
+                     cpu->new_cpus, cpu->new_cpus == 1 ? "" : "s",
+                     (int)(UPKEEP_INTERVAL / MILLISECOND));
     *cpu = (struct cpu_time){cpu->in,
                              cpu->delivered,
                              .accounted = now,

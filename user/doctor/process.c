@@ -176,8 +176,7 @@ void findings_examine_process(struct findings *found, uint32_t pid,
                               const struct symbolizer_options *options)
 {
     g_autoptr(files) cache = files_new();
-    g_autoptr(process) blank = process_new(pid);
-    g_autoptr(process) target = process_snapshot(blank, cache);
+    g_autoptr(process) target = process_snapshot_of(pid, cache);
     g_autoptr(debug_finder) finder = debug_finder_new(options);
     g_autoptr(sandbox) box = sandbox_new();
     g_autoptr(GString) also_stripped = g_string_new(NULL);

@@ -94,11 +94,10 @@ static bool write_trace(const struct conversion *job, profile *p, const char *ou
 
     place_frames(job, p);
     if (p->times->resolution > MILLISECOND)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX
-                            "this timeline was made from a profile, which "
-                            "does not say in which order things happened within %s",
-                            slot);
+        profile_warn(p,
+                     "this timeline was made from a profile, which "
+                     "does not say in which order things happened within %s",
+                     slot);
     return to && pftrace_write(p, NULL, to, job->note, error) &&
            destination_commit(to, false, error);
 }

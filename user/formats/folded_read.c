@@ -368,10 +368,10 @@ static void drop_total(reader *r)
     g_array_remove_index(r->p->samples, r->total_sample);
     g_array_remove_index(r->p->values, r->total_sample);
     g_array_remove_index(r->billionths, r->total_sample);
-    profile_add_comment(r->p,
-                        COMMENT_WARNING_PREFIX "line %zu was left out, as it is the total of the "
-                                               "others; if it is a stack, end its name with ';'",
-                        r->total_line);
+    profile_warn(r->p,
+                 "line %zu was left out, as it is the total of the "
+                 "others; if it is a stack, end its name with ';'",
+                 r->total_line);
 }
 
 /* Nanoseconds or cycles, if taken for samples, would make any difference look certain. */

@@ -107,8 +107,8 @@ void lines_warn(const struct lines *lines, profile *p)
         return;
     g_autofree char *more = g_strdup_printf(" and %zu more", lines->mended - 1);
 
-    profile_add_comment(p,
-                        COMMENT_WARNING_PREFIX "bytes that are not UTF-8 became U+FFFD in line "
-                                               "%zu%s; save the file as UTF-8",
-                        lines->first_mended, lines->mended > 1 ? more : "");
+    profile_warn(p,
+                 "bytes that are not UTF-8 became U+FFFD in line "
+                 "%zu%s; save the file as UTF-8",
+                 lines->first_mended, lines->mended > 1 ? more : "");
 }

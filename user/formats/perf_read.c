@@ -318,7 +318,7 @@ static void add_samples(reader *r)
     p->period = profile_total(p, columns[main]) / MAX(profile_total(p, 0), 1);
     profile_compact(p);
     if (r->lost)
-        profile_add_comment(p, COMMENT_WARNING_PREFIX "perf lost %" PRId64 " events", r->lost);
+        profile_warn(p, "perf lost %" PRId64 " events", r->lost);
 }
 
 bool perf_text_is_likely(GBytes *text)

@@ -494,8 +494,7 @@ static profile *decode(GBytes *content, size_t limit, bool strict, size_t tables
     if (d.time_fault && strict && !d.has_failed)
         return fail_null(error, "%s", d.time_fault->message);
     if (d.time_fault)
-        profile_add_comment(d.p, COMMENT_WARNING_PREFIX "%s" WARNING_TIMES_DROPPED,
-                            d.time_fault->message);
+        profile_warn(d.p, "%s" WARNING_TIMES_DROPPED, d.time_fault->message);
     require_memory(&d, 0);
     return d.has_failed ? NULL : g_steal_pointer(&d.p);
 }

@@ -303,10 +303,9 @@ void joiner_finish(joiner *j, const execution_log *log, int64_t now)
     if (!j->unjoined)
         return;
     g_autofree char *count = text_count(j->unjoined);
-    profile_add_comment(p,
-                        COMMENT_WARNING_PREFIX
-                        "%s samples and waits could not be matched to their timed executions, so "
-                        "'opscope slow' and --slower-than miss them: there were too many to hold, "
-                        "or they came too late; lower -F, or record with --interval",
-                        count);
+    profile_warn(p,
+                 "%s samples and waits could not be matched to their timed executions, so "
+                 "'opscope slow' and --slower-than miss them: there were too many to hold, "
+                 "or they came too late; lower -F, or record with --interval",
+                 count);
 }

@@ -155,11 +155,10 @@ void pipeline_cut(pipeline *line, int64_t time, tally *next)
     execution_log_cut(line->in->executions, time, tally_profile(line->in->sum),
                       tally_id(line->in->sum));
     if (line->damaged_records)
-        profile_add_comment(tally_profile(line->in->sum),
-                            COMMENT_WARNING_PREFIX
-                            "%" PRIu64
-                            " records other than samples were damaged, which is a fault in opscope",
-                            line->damaged_records);
+        profile_warn(tally_profile(line->in->sum),
+                     "%" PRIu64
+                     " records other than samples were damaged, which is a fault in opscope",
+                     line->damaged_records);
     line->damaged_records = 0;
 }
 

@@ -515,9 +515,8 @@ profile *tally_resolve(tally *sum, symbolizer *names)
         profile_sample(p, i)->stack = stack_of[profile_sample(p, i)->stack];
     for (uint32_t i = 0; i < interner_count(sum->warnings); i++) {
         g_autofree char *count = text_count(sum->warning_counts[i]);
-        profile_add_comment(p, COMMENT_WARNING_PREFIX "%s (%s sample%s)",
-                            (const char *)interner_get(sum->warnings, i, NULL), count,
-                            sum->warning_counts[i] == 1 ? "" : "s");
+        profile_warn(p, "%s (%s sample%s)", (const char *)interner_get(sum->warnings, i, NULL),
+                     count, sum->warning_counts[i] == 1 ? "" : "s");
     }
     if (sum->times)
         resolve_times(sum);

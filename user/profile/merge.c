@@ -263,9 +263,8 @@ static void merge_header(merger *m)
     const profile *from = m->from;
 
     if (into->period && from->period && into->period != from->period)
-        profile_add_comment(into, COMMENT_WARNING_PREFIX
-                            "profiles with different sampling periods were merged, so one sample "
-                            "does not always stand for the same amount");
+        profile_warn(into, "profiles with different sampling periods were merged, so one sample "
+                           "does not always stand for the same amount");
     into->period = MAX(into->period, from->period);
     if (!into->period_type.type)
         into->period_type = (struct value_type){m->strings[from->period_type.type],

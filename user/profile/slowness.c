@@ -158,10 +158,10 @@ void executions_warn(profile *p, const struct execution_filter *filter)
     g_autoptr(GHashTable) logged = profile_logged_by_op(p);
     if (slowness.percent <= 0 && duration_class(slowness.ns) != slowness.ns) {
         g_autofree char *limit = text_duration((double)duration_class(slowness.ns));
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX "durations are kept to two digits, so "
-                                                   "--slower-than is rounded up to %s",
-                            limit);
+        profile_warn(p,
+                     "durations are kept to two digits, so "
+                     "--slower-than is rounded up to %s",
+                     limit);
     }
     for (guint i = 0; i < all->len; i++) {
         const latency *l = all->pdata[i];
@@ -172,12 +172,11 @@ void executions_warn(profile *p, const struct execution_filter *filter)
         g_autofree char *beyond_text = text_count(beyond);
 
         if (missed > beyond / 100 && (!filter->ops || is_listed(filter->ops, l->name)))
-            profile_add_comment(p,
-                                COMMENT_WARNING_PREFIX
-                                "\"%s\" is too busy for all its executions to be logged, so the "
-                                "samples of %s of the %s slower ones are missing; raise "
-                                "--slower-than",
-                                l->name, missed_text, beyond_text);
+            profile_warn(p,
+                         "\"%s\" is too busy for all its executions to be logged, so the "
+                         "samples of %s of the %s slower ones are missing; raise "
+                         "--slower-than",
+                         l->name, missed_text, beyond_text);
     }
 }
 

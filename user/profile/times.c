@@ -114,10 +114,10 @@ static void warn_of_unplaced(profile *p, const int64_t *unplaced)
         g_autofree char *amount =
             ns ? text_duration((double)unplaced[type] * (double)ns) : text_count(unplaced[type]);
 
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX "%s of %s in the whole recording has no known "
-                                                   "time, so the range leaves it out",
-                            amount, profile_type_name(p, type));
+        profile_warn(p,
+                     "%s of %s in the whole recording has no known "
+                     "time, so the range leaves it out",
+                     amount, profile_type_name(p, type));
     }
 }
 
@@ -188,10 +188,10 @@ void profile_note_resolution(profile *p)
     if (!p->times || p->times->resolution <= USUAL_RESOLUTION)
         return;
     g_autofree char *length = text_duration((double)p->times->resolution);
-    profile_add_comment(p,
-                        COMMENT_WARNING_PREFIX "times were coarsened to %s, to limit their memory; "
-                                               "a shorter recording or range keeps them finer",
-                        length);
+    profile_warn(p,
+                 "times were coarsened to %s, to limit their memory; "
+                 "a shorter recording or range keeps them finer",
+                 length);
 }
 
 static void coarsen(profile *p, int64_t resolution)

@@ -276,12 +276,10 @@ static void set_program(const struct recording *in)
     const GArray *pids = in->options.pids;
     process *target =
         pids->len ? tracker_find(in->processes, g_array_index(pids, uint32_t, 0)) : NULL;
+    const struct mapping *program = target ? process_find_program(target) : NULL;
 
-    for (guint i = 0; target && i < target->mappings->len; i++) {
-        const struct mapping *mapping = &g_array_index(target->mappings, struct mapping, i);
-        if (mapping->file && mapping->path == target->executable)
-            tally_set_program(in->sum, pipeline_add_image(in->sum, target, mapping));
-    }
+    if (program)
+        tally_set_program(in->sum, pipeline_add_image(in->sum, target, program));
 }
 
 static void warn_of_obstacles(recorder *r, profile *p)
@@ -289,15 +287,12 @@ static void warn_of_obstacles(recorder *r, profile *p)
     g_autoptr(GPtrArray) late = tracker_take_late_files(r->in.processes);
 
     for (guint i = 0; i < late->len; i++)
-        profile_add_comment(
-            p,
-            COMMENT_WARNING_PREFIX
-            "%s was not read within %d s: its file system hangs or is slow, so its frames "
-            "may lack names and callers",
-            (char *)late->pdata[i], REMOTE_PATIENCE_MS / 1000);
+        profile_warn(p,
+                     "%s was not read within %d s: its file system hangs or is slow, so its frames "
+                     "may lack names and callers",
+                     (char *)late->pdata[i], REMOTE_PATIENCE_MS / 1000);
     if (r->shortages != fd_shortages())
-        profile_add_comment(p, COMMENT_WARNING_PREFIX
-                            "ops, counts and names may be missing: " TOO_MANY_FILES);
+        profile_warn(p, "ops, counts and names may be missing: " TOO_MANY_FILES);
     r->shortages = fd_shortages();
 }
 
@@ -314,7 +309,7 @@ tally *recorder_cut(recorder *r)
     set_program(in);
     warn_of_obstacles(r, p);
     if (r->saved_stream && (fflush(r->saved_stream) != 0 || ferror(r->saved_stream)))
-        profile_add_comment(p, COMMENT_WARNING_PREFIX "the stream could not be saved whole");
+        profile_warn(p, "the stream could not be saved whole");
     /* One stretch starts to the ns where the last ended, unless the clock has been set. */
     int64_t epoch = kernel_epoch();
     if (ABS(epoch - r->epoch) > SECOND / 10)

@@ -137,28 +137,23 @@ static void cut(void *context, int64_t time, int64_t missed)
     tally *sum = c->in->sum;
     g_autofree char *ended = text_count(missed);
     if (missed && g_hash_table_size(c->sums))
-        profile_add_comment(
-            tally_profile(sum),
-            COMMENT_WARNING_PREFIX
-            "%s programs ended before their counters could be read; their calls are left "
-            "out, and their time is not under their ops",
-            ended);
+        profile_warn(tally_profile(sum),
+                     "%s programs ended before their counters could be read; their calls are left "
+                     "out, and their time is not under their ops",
+                     ended);
     g_hash_table_foreach(c->sums, add_fact, sum);
     g_hash_table_remove_all(c->sums);
 
     g_autofree char *uncounted = text_count(c->uncounted);
     if (c->uncounted)
-        profile_add_comment(
-            tally_profile(sum),
-            COMMENT_WARNING_PREFIX
-            "%s calls of opscope_count() found no room for a counter, so counts are "
-            "too low; count on fewer threads, or register the counted ops first",
-            uncounted);
+        profile_warn(tally_profile(sum),
+                     "%s calls of opscope_count() found no room for a counter, so counts are "
+                     "too low; count on fewer threads, or register the counted ops first",
+                     uncounted);
     if (c->saw_damage)
-        profile_add_comment(tally_profile(sum),
-                            COMMENT_WARNING_PREFIX "counts may be wrong: the program has damaged "
-                                                   "its counters, or counts an id that it never "
-                                                   "registered");
+        profile_warn(tally_profile(sum), "counts may be wrong: the program has damaged "
+                                         "its counters, or counts an id that it never "
+                                         "registered");
     c->uncounted = 0;
     c->saw_damage = false;
 }

@@ -140,23 +140,19 @@ static void account_for(struct event *event, const struct event_counters *now, t
     tally_add_fact(sum, FACT_EVENT_SAMPLES, event->name, event->stretch.samples);
     tally_add_fact(sum, FACT_EVENT_LOST, event->name, lost);
     if (lost)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX
-                            "%s of %s %s were lost: there was no room for their samples; lower -F",
-                            lost_text, counted_text, event->name);
+        profile_warn(p, "%s of %s %s were lost: there was no room for their samples; lower -F",
+                     lost_text, counted_text, event->name);
     if (fabs((double)event->stretch.weight + (double)lost - (double)counted) >
         TOLERANCE * (double)counted)
-        profile_add_comment(
+        profile_warn(
             p,
-            COMMENT_WARNING_PREFIX
             "the samples of %s add up to %s, but %s were counted; lengthen --interval, or raise -F",
             event->name, weight_text, counted_text);
     if (event->stretch.gaps)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX "%u times, a CPU did not count %s for up to %d "
-                                                   "ms: it had come online, or its PMU was taken",
-                            event->stretch.gaps, event->name,
-                            (int)(2 * UPKEEP_INTERVAL / MILLISECOND));
+        profile_warn(p,
+                     "%u times, a CPU did not count %s for up to %d "
+                     "ms: it had come online, or its PMU was taken",
+                     event->stretch.gaps, event->name, (int)(2 * UPKEEP_INTERVAL / MILLISECOND));
     event->stretch = (struct stretch){0};
     event->accounted = *now;
 }
@@ -172,10 +168,10 @@ static void cut(void *state, int64_t time, tally *next)
     for (unsigned i = 0; i < all->count; i++)
         account_for(&all->event[i], &now.events[i], in->sum);
     if (missed > all->accounted_missed)
-        profile_add_comment(tally_profile(in->sum),
-                            COMMENT_WARNING_PREFIX "%s tracepoint hits, of any process, were not "
-                                                   "counted: they came while a BPF program ran",
-                            missed_text);
+        profile_warn(tally_profile(in->sum),
+                     "%s tracepoint hits, of any process, were not "
+                     "counted: they came while a BPF program ran",
+                     missed_text);
     all->accounted_missed = missed;
 }
 

@@ -224,30 +224,25 @@ static void warn(const latencies *all, profile *p)
     g_autofree char *untracked = text_count(all->untracked);
 
     if (all->untimed)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX
-                            "%s timed executions found no room in a histogram, and are left out "
-                            "of the latencies; time fewer ops, or on fewer threads",
-                            untimed);
+        profile_warn(p,
+                     "%s timed executions found no room in a histogram, and are left out "
+                     "of the latencies; time fewer ops, or on fewer threads",
+                     untimed);
     if (all->untracked)
-        profile_add_comment(p,
-                            COMMENT_WARNING_PREFIX
-                            "%s timed executions began while too many were open, so they have no "
-                            "tag and are not shown as open; look for an opscope_begin() that is "
-                            "never ended",
-                            untracked);
+        profile_warn(p,
+                     "%s timed executions began while too many were open, so they have no "
+                     "tag and are not shown as open; look for an opscope_begin() that is "
+                     "never ended",
+                     untracked);
     if (all->saw_damage)
-        profile_add_comment(p, COMMENT_WARNING_PREFIX
-                            "latencies may be wrong: the program has damaged its histograms, or "
-                            "times an id that it never registered");
+        profile_warn(p, "latencies may be wrong: the program has damaged its histograms, or "
+                        "times an id that it never registered");
     if (all->saw_newer)
-        profile_add_comment(p, COMMENT_WARNING_PREFIX
-                            "latencies are missing: the program's libopscope keeps them in a newer "
-                            "form; update opscope");
+        profile_warn(p, "latencies are missing: the program's libopscope keeps them in a newer "
+                        "form; update opscope");
     if (all->saw_counter && !all->trusts_counter)
-        profile_add_comment(p, COMMENT_WARNING_PREFIX
-                            "latencies may be wrong: the program times by the CPU's counter, which "
-                            "the kernel has stopped trusting; restart the program");
+        profile_warn(p, "latencies may be wrong: the program times by the CPU's counter, which "
+                        "the kernel has stopped trusting; restart the program");
 }
 
 /* The collector of counts warns of the programs that were missed: their counts are missing too. */

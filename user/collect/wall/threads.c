@@ -483,8 +483,8 @@ void wall_cut(wall *clock, int64_t time, tally *next)
          g_hash_table_iter_next(&each, (void **)&at, NULL);)
         at->site = tally_import(next, clock->in->sum, at->site);
     if (clock->has_brief_runs)
-        profile_add_comment(
-            tally_profile(clock->in->sum), COMMENT_WARNING_PREFIX
+        profile_warn(
+            tally_profile(clock->in->sum),
             "some threads run so briefly that over 4%% of their CPU time goes to context switches; "
             "their ops are charged for it, and so look too costly");
     clock->has_brief_runs = false;

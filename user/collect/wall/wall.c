@@ -111,9 +111,8 @@ static void find_threads(void *state)
     g_autofree struct thread_record *threads = list_threads(in, &count);
 
     if (!threads)
-        profile_add_comment(
-            tally_profile(in->sum), COMMENT_WARNING_PREFIX
-            "the threads could not be listed, so each counts only from when it first ran");
+        profile_warn(tally_profile(in->sum),
+                     "the threads could not be listed, so each counts only from when it first ran");
     for (size_t i = 0; i < count; i++) {
         const struct thread_record *thread = &threads[i];
         struct tally_site site;
@@ -205,9 +204,9 @@ static void cut(void *state, int64_t time, tally *next)
     prune(state);
     wall_cut(wall_time->clock, time, next);
     if (wall_time->is_blind_to_wakers)
-        profile_add_comment(tally_profile(wall_time->in->sum), COMMENT_WARNING_PREFIX
-                            "waits have no wakers: this kernel does not let opscope tell an "
-                            "interrupt from the thread that it interrupts");
+        profile_warn(tally_profile(wall_time->in->sum),
+                     "waits have no wakers: this kernel does not let opscope tell an "
+                     "interrupt from the thread that it interrupts");
 }
 
 const struct collector wall_collector = {{create, destroy, attach, find_threads, start,

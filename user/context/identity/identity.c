@@ -314,10 +314,10 @@ static void check_excludes(struct identities *all)
 
     all->has_checked_excludes = true;
     if (unmatched)
-        profile_add_comment(tally_profile(all->in->sum),
-                            COMMENT_WARNING_PREFIX "no sample has matched %s so far; 'opscope "
-                                                   "doctor -p PID' shows a process's service",
-                            unmatched);
+        profile_warn(tally_profile(all->in->sum),
+                     "no sample has matched %s so far; 'opscope "
+                     "doctor -p PID' shows a process's service",
+                     unmatched);
 }
 
 static void cut(void *state, int64_t time, tally *next)
@@ -325,9 +325,9 @@ static void cut(void *state, int64_t time, tally *next)
     struct identities *all = state;
 
     if (all->has_refused && !all->has_admitted)
-        profile_add_comment(tally_profile(all->in->sum), COMMENT_WARNING_PREFIX
-                            "--only and --exclude have left out all that "
-                            "ran; a recording without them lists the services");
+        profile_warn(tally_profile(all->in->sum),
+                     "--only and --exclude have left out all that "
+                     "ran; a recording without them lists the services");
     if (all->wanted && all->has_admitted && !all->has_checked_excludes)
         check_excludes(all);
 }

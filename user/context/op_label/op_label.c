@@ -82,10 +82,10 @@ static void cut(void *state, int64_t time, tally *next)
         g_autofree char *keys = all->of[i].was_seen ? NULL : profile_describe_keys(p);
 
         if (keys)
-            profile_add_comment(p,
-                                COMMENT_WARNING_PREFIX "--op-label '%s': no source gave a sample "
-                                                       "that label; labels in the profile: %s",
-                                all->of[i].key, keys);
+            profile_warn(p,
+                         "--op-label '%s': no source gave a sample "
+                         "that label; labels in the profile: %s",
+                         all->of[i].key, keys);
     }
 }
 

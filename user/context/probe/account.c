@@ -13,7 +13,7 @@ static void warn(tally *sum, const probe_spec *spec, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    profile_add_comment(tally_profile(sum), COMMENT_WARNING_PREFIX "%s: %s", spec->option, text);
+    profile_warn(tally_profile(sum), "%s: %s", spec->option, text);
 }
 
 static void warn_of_executions(tally *sum, const probe_spec *spec, int64_t count, const char *what,

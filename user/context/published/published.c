@@ -218,10 +218,10 @@ static void cut(void *state, int64_t time, tally *next)
     g_autofree char *count = text_count(all->unread);
 
     if (all->unread && all->has_labels)
-        profile_add_comment(tally_profile(all->in->sum),
-                            COMMENT_WARNING_PREFIX "labels may be missing: they had not been "
-                                                   "located yet in a new process (%s sample%s)",
-                            count, all->unread == 1 ? "" : "s");
+        profile_warn(tally_profile(all->in->sum),
+                     "labels may be missing: they had not been "
+                     "located yet in a new process (%s sample%s)",
+                     count, all->unread == 1 ? "" : "s");
     all->unread = 0;
     all->has_labels = false;
     label_values_free(all->values);

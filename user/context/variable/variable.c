@@ -311,17 +311,14 @@ static void cut(void *state, int64_t time, tally *next)
         const expression *wanted = plan_cache_expression(all->known, i);
 
         if (!bindings_have_found(all->bindings, i))
-            profile_add_comment(tally_profile(all->in->sum),
-                                COMMENT_WARNING_PREFIX
-                                "--op-from '%s': no process had a variable %s; for near matches, "
-                                "name the program itself as the command or with -p",
-                                wanted->text, wanted->path.variable);
+            profile_warn(tally_profile(all->in->sum),
+                         "--op-from '%s': no process had a variable %s; for near matches, "
+                         "name the program itself as the command or with -p",
+                         wanted->text, wanted->path.variable);
         else if (all->names[i].was_null && g_hash_table_size(all->names[i].by_text) == 0)
-            profile_add_comment(
-                tally_profile(all->in->sum),
-                COMMENT_WARNING_PREFIX
-                "--op-from '%s' was null or empty in every sample that it was read in",
-                wanted->text);
+            profile_warn(tally_profile(all->in->sum),
+                         "--op-from '%s' was null or empty in every sample that it was read in",
+                         wanted->text);
         gives_ops |= !wanted->key;
         all->names[i].was_null = false;
         g_hash_table_remove_all(all->names[i].by_text);

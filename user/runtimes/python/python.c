@@ -252,13 +252,12 @@ static void cut(void *state, int64_t time, tally *next)
 
     if (all->unknown > TOLERATED_SAMPLES &&
         (double)all->unknown > TOLERATED_SHARE * (double)all->samples)
-        profile_add_comment(tally_profile(all->in->sum),
-                            COMMENT_WARNING_PREFIX
-                            "%.0f%% of Python's samples have " FRAME_UNKNOWN_PYTHON
-                            ": they came before the interpreter could be read, in an exit or under "
-                            "overload, are over %d frames deep, or ran in a greenlet, which hides "
-                            "the frames that started it",
-                            100 * (double)all->unknown / (double)all->samples, MAX_PYTHON_WORDS);
+        profile_warn(tally_profile(all->in->sum),
+                     "%.0f%% of Python's samples have " FRAME_UNKNOWN_PYTHON
+                     ": they came before the interpreter could be read, in an exit or under "
+                     "overload, are over %d frames deep, or ran in a greenlet, which hides "
+                     "the frames that started it",
+                     100 * (double)all->unknown / (double)all->samples, MAX_PYTHON_WORDS);
     all->samples = all->unknown = 0;
 }
 
