@@ -4,7 +4,7 @@ import re
 import signal
 import tempfile
 
-from harness import assert_share, recording, workload
+from harness import assert_share, recording, run, workload
 from profiles import Profile
 
 SHARES = {"small": 0.2, "medium": 0.3, "large": 0.5}
@@ -82,6 +82,11 @@ def assert_shares(profile):
     ops = profile.by("op")
     for op, share in SHARES.items():
         assert_share(ops[op], sum(ops[name] for name in SHARES), share, slack=0.02, what=op)
+
+
+def read_fdinfo(pid):
+    """Without the descriptors that close meanwhile."""
+    return run("sh", "-c", f"cat /proc/{pid}/fdinfo/*", check=False).stdout
 
 
 def assert_within_verifier_budget(fdinfo):

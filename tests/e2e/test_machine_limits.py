@@ -11,7 +11,7 @@ import harness
 from harness import running, workload
 from profiles import Profile
 from targets import (actor, assert_shares, assert_within_verifier_budget, assert_worked,
-                     attached, await_ready, finish, plugin, release, stopped)
+                     attached, await_ready, finish, plugin, read_fdinfo, release, stopped)
 
 OVERFLOW = ["maps", 20000]  # a record of 88 bytes each, and a CPU has room for 256 KiB
 
@@ -61,11 +61,6 @@ def test_five_capabilities_will_do_and_a_missing_one_is_named(public, withheld):
         assert_worked(Profile(public / "out.pb.gz"), "alpha", least=1)
     else:
         assert "perf_event_paranoid is" in result.stderr
-
-
-def read_fdinfo(pid):
-    """Without the descriptors that close meanwhile."""
-    return harness.run("sh", "-c", f"cat /proc/{pid}/fdinfo/*", check=False).stdout
 
 
 def test_the_programs_load_within_a_quarter_of_the_verifiers_budget():

@@ -6,6 +6,7 @@ import pytest
 from harness import ENV, WORKLOADS, opscope, recording, run, running, started, workload
 from probed import NO_BUDGET, assert_shares_agree, calls_program, probed
 from profiles import Profile
+from targets import read_fdinfo
 
 RULES = {f"planner::Numbered<{n}>" for n in range(20)}
 
@@ -204,7 +205,7 @@ def test_a_mistake_is_refused_with_its_cause(arguments, message):
 def test_the_check_for_multi_uprobe_links_leaves_no_program_loaded():
     with running(calls_program(), "plain", 1, "wait") as target, \
             recording("-o", "/dev/null", "-p", target.pid, "--op-call", "handle") as profiler:
-        infos = run("sh", "-c", f"cat /proc/{profiler.pid}/fdinfo/*", check=False).stdout
+        infos = read_fdinfo(profiler.pid)
     kprobe_programs = re.findall(r"^prog_type:\s+2$", infos, re.M)
     assert len(kprobe_programs) == 1
 
