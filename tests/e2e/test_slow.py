@@ -254,6 +254,22 @@ def test_a_wait_in_go_is_named_after_the_caller_of_the_standard_library(tmp_path
         ["main.save", "a.org/os.Lock", call[-1]]
 
 
+@pytest.mark.parametrize("library, reason", [
+    (["std::mutex::lock", "__gthread_mutex_lock", "pthread_mutex_lock"], "lock"),
+    (["std::__atomic_futex_unsigned_base::_M_futex_wait_until", "syscall"], "other"),
+    (["std::sync::poison::mutex::Mutex<T>::lock",
+      "<std::sys::sync::mutex::futex::Mutex>::lock_contended", "syscall"], "lock"),
+    (["<&mut std::fs::File as std::io::Read>::read", "read"], "read"),
+    (["std::thread::spawn", "core::ops::function::FnOnce::call_once", "nanosleep"], "sleep")])
+def test_a_wait_in_cpp_or_rust_is_named_after_the_caller_of_the_standard_library(
+        tmp_path, library, reason):
+    own = "<shop::Cart as std::io::Read>::read"
+    path = made(tmp_path, [(["main"], 990, False, {"state": "running"}),
+                           (["main", own, *library], 200, True, {"state": "sleeping"})], wall=True)
+    cause = slow_json(path)[0]["causes"][0]
+    assert (cause["function"], cause["reason"]) == (own, reason)
+
+
 def test_a_gap_that_no_sample_saw_gets_advice_on_awaits_and_no_empty_tables(tmp_path):
     path = made(tmp_path, [(["main"], 990, False, {}), (["main"], 10, True, {})])
     assert "timed op around each await" in " ".join(slow(path).split())

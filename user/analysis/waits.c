@@ -73,6 +73,13 @@ static char *plain_name(const char *name)
     return plain;
 }
 
+/* Rust writes a method as "<TYPE>::name" or "<&TYPE as TRAIT>::name". */
+static const char *from_its_type(const char *name)
+{
+    name += strspn(name, "<&");
+    return g_str_has_prefix(name, "mut ") ? name + strlen("mut ") : name;
+}
+
 uint8_t *wait_reasons_by_function(const functions *code)
 {
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -88,7 +95,7 @@ uint8_t *wait_reasons_by_function(const functions *code)
         g_autofree char *plain = plain_name(name);
 
         reason_of[i] = (uint8_t)GPOINTER_TO_INT(g_hash_table_lookup(known, plain));
-        if (g_str_has_prefix(name, "std::sys::") && strstr(name, "_contended"))
+        if (g_str_has_prefix(from_its_type(name), "std::sys::") && strstr(name, "_contended"))
             reason_of[i] = WAIT_LOCK; /* Rust's Mutex and RwLock */
         if (functions_get(code, i)->is_python)
             reason_of[i] = strcmp(name, FRAME_GIL) == 0 ? WAIT_GIL : WAIT_OTHER;
@@ -118,17 +125,20 @@ enum wait_reason wait_reason_of(const functions *code, const uint8_t *reason_of,
     return found;
 }
 
-/* Whether it is in one of the packages through which Go programs make their system calls. */
-static bool is_go_plumbing(const char *name)
+/* Whether it is in a standard library through which programs make their system calls. */
+static bool is_plumbing(const char *name)
 {
-    static const char *const packages[] = {
-        "runtime.", "runtime/", "internal/", "syscall.", "os.",
-        "os/",      "net.",     "io.",       "bufio.",   "golang.org/x/sys/"};
+    static const char *const prefixes[] = {
+        /* Go */
+        "runtime.", "runtime/", "internal/", "syscall.", "os.", "os/", "net.", "io.", "bufio.",
+        "golang.org/x/sys/",
+        /* C++ and Rust */
+        "std::", "__gthread_", "__gnu_cxx::", "core::ops::", "core::ptr::", "core::result::"};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(packages); i++)
-        if (g_str_has_prefix(name, packages[i]))
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(from_its_type(name), prefixes[i]))
             return true;
-    return false;
+    return strcmp(name, "syscall") == 0;
 }
 
 size_t wait_caller_of(const functions *code, const uint8_t *reason_of, const struct frame *frames,
@@ -143,7 +153,7 @@ size_t wait_caller_of(const functions *code, const uint8_t *reason_of, const str
         if (reason_of[frames[i].function] != WAIT_OTHER)
             caller = i + 1;
     for (size_t i = caller; i < count; i++)
-        if (!is_go_plumbing(functions_get(code, frames[i].function)->name))
+        if (!is_plumbing(functions_get(code, frames[i].function)->name))
             return i;
     return caller < count ? caller : count - (count > 0);
 }

@@ -49,8 +49,8 @@ uint8_t *wait_reasons_by_function(const functions *code);
 enum wait_reason wait_reason_of(const functions *code, const uint8_t *reason_of,
                                 const struct frame *frames, size_t count);
 /*
- * Returns the index of the frame that made the blocking call: the innermost one outside the kernel
- * and the functions that wait.
+ * Returns the index of the frame that made the blocking call: the innermost one outside the kernel,
+ * the functions that wait, and the standard libraries of Go, C++ and Rust.
  */
 size_t wait_caller_of(const functions *code, const uint8_t *reason_of, const struct frame *frames,
                       size_t count);
