@@ -14,6 +14,7 @@ from harness import BUILD, ENV, OPSCOPE, ROOT, assert_share, opscope, record, ru
 from made_profiles import AWKWARD_NAMES, PERIOD, Builder, random_profile, refusal
 from reports import by_name, cells, in_kernel, let_work, report, report_json, row, waiting_profile
 from targets import attached, finish
+from timed_profiles import Timed
 
 CORPUS = Path(os.environ.get("PPROF_CORPUS", ROOT.parent / "shared/data/pprof"))
 
@@ -290,6 +291,26 @@ def test_it_fits_the_terminal(tmp_path, width):
     widths = [sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line)
               for line in text.splitlines()]
     assert max(widths) == width and row(text, "outer")[0] == "31.0%"
+
+
+def test_ops_that_start_alike_are_told_apart_where_names_are_cut(tmp_path):
+    start, end = "SELECT " + "größe, " * 20, " ORDER BY " + "größe, " * 20
+    made = Timed(1)
+    for name in (f"{start}FROM carts{end}", f"{start}FROM cards{end}", f"{start}FROM 東京", start,
+                 f"UPDATE{end}"):
+        made.ticks(["main"], range(0, 1000, 10), [name])
+    path = made.save(tmp_path / "a.pb")
+    timeline, table = report("--timeline", path), report(path)
+    for shown in (r"SELECT g.*…carts ORDER.*…", r"SELECT g.*…cards ORDER.*…",
+                  r"SELECT g.*….* FROM 東京", "UPDATE ORDER BY größe, [^…]*…"):
+        assert re.search(rf"^{shown} +0\.10 ", timeline, re.M), timeline
+        assert re.search(rf"ms  {shown}$", table, re.M), table
+
+
+def test_a_recordings_summary_tells_ops_that_start_alike_apart(tmp_path):
+    text = opscope("record", "-o", tmp_path / "a.pb", "--", workload("named_by_arguments.c"),
+                   "x" * 200 + " carts", "x" * 200 + " orders").stderr
+    assert sorted(re.findall(r"x…x+ (\w+)$", text, re.M)) == ["carts", "orders"]
 
 
 @pytest.mark.parametrize("command", ["report", "diff"])

@@ -9,6 +9,7 @@
 #include "profile/identity.h"
 #include "profile/interval.h"
 #include "profile/ops.h"
+#include "views/alike_names.h"
 
 #include <string.h>
 
@@ -22,7 +23,7 @@ static void append_time(GString *out, double ns)
     g_string_append_printf(out, "%*s%s  ", 9 - text_width(time), "", time);
 }
 
-static void append_row(GString *out, struct op_time row, struct op_time total, int width)
+static void append_row(GString *out, struct op_time row, struct op_time total, int name_width)
 {
     double share = (double)row.cpu / (double)MAX(total.cpu, 1);
     struct interval range = share_interval(share * (double)total.samples, (double)total.samples);
@@ -32,7 +33,7 @@ static void append_row(GString *out, struct op_time row, struct op_time total, i
     append_time(out, (double)row.cpu);
     if (total.wall)
         append_time(out, (double)row.wall);
-    text_append_cell(out, row.name, MAX(width - FIGURES_WIDTH - (total.wall ? 11 : 0), 16));
+    text_append_cell(out, row.name, name_width);
     while (out->str[out->len - 1] == ' ')
         g_string_truncate(out, out->len - 1);
     g_string_append_c(out, '\n');
@@ -54,19 +55,28 @@ static bool append_table(GString *out, const profile *p, const char *key, int wi
                            title);
     if (strcmp(key, LABEL_OP) != 0)
         outside.name = without;
+    int name_width = MAX(width - FIGURES_WIDTH - (total.wall ? 11 : 0), 16);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < MIN(rows->len, MAX_ROWS); i++)
+        g_ptr_array_add(names, text_printable(g_array_index(rows, struct op_time, i).name));
+    alike_names_shorten(names, name_width);
     for (guint i = 0; i < rows->len; i++) {
-        if (i < MAX_ROWS)
-            append_row(out, g_array_index(rows, struct op_time, i), total, width);
-        else
-            op_time_add(&others, g_array_index(rows, struct op_time, i));
+        struct op_time row = g_array_index(rows, struct op_time, i);
+
+        if (i < MAX_ROWS) {
+            row.name = names->pdata[i];
+            append_row(out, row, total, name_width);
+        } else {
+            op_time_add(&others, row);
+        }
     }
     if (rows->len > MAX_ROWS) {
         g_autofree char *name = g_strdup_printf("(%u more)", rows->len - MAX_ROWS);
         others.name = name;
-        append_row(out, others, total, width);
+        append_row(out, others, total, name_width);
     }
     if (outside.samples || outside.wall)
-        append_row(out, outside, total, width);
+        append_row(out, outside, total, name_width);
     return true;
 }
 

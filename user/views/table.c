@@ -1,6 +1,7 @@
 #include "views/table.h"
 
 #include "base/text.h"
+#include "views/alike_names.h"
 
 #include <string.h>
 
@@ -159,7 +160,31 @@ static int *fit_columns(const table *t, int room)
     return widths;
 }
 
-static void write_row(const table *t, const struct page *page, const int *widths, guint first)
+/* Returns a copy of the cells, with the names of each column shortened as far as they need it. */
+static GPtrArray *shorten_names(const table *t, const int *widths)
+{
+    GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
+
+    g_ptr_array_set_size(cells, (gint)t->cells->len);
+    for (guint column = 0; column < t->count; column++) {
+        bool is_cut = t->columns[column].is_text && widths[column];
+        bool keeps_end = is_cut && t->columns[column].keeps_end;
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+        for (size_t i = column; i < t->cells->len; i += t->count)
+            g_ptr_array_add(names, keeps_end && i != column
+                                       ? text_cut_middle(t->cells->pdata[i], widths[column])
+                                       : g_strdup(t->cells->pdata[i]));
+        if (is_cut)
+            alike_names_shorten(names, widths[column]);
+        for (guint row = 0; row < names->len; row++)
+            cells->pdata[row * t->count + column] = names->pdata[row];
+    }
+    return cells;
+}
+
+static void write_row(const table *t, const struct page *page, const int *widths,
+                      const GPtrArray *cells, guint first)
 {
     g_autoptr(GString) cell = g_string_new(NULL);
     int spaces = 0; /* held back, so that no line ends in them */
@@ -167,11 +192,7 @@ static void write_row(const table *t, const struct page *page, const int *widths
     for (size_t i = 0; i < t->count; i++) {
         if (!widths[i])
             continue;
-        const char *text = t->cells->pdata[first + i];
-        g_autofree char *cut =
-            first && t->columns[i].keeps_end ? text_cut_middle(text, widths[i]) : NULL;
-
-        text_append_cell(g_string_truncate(cell, 0), cut ? cut : text, widths[i]);
+        text_append_cell(g_string_truncate(cell, 0), cells->pdata[first + i], widths[i]);
         int padding = widths[i] - text_width(g_strchomp(cell->str));
 
         spaces += t->columns[i].is_text ? 0 : padding;
@@ -188,7 +209,8 @@ static void write_row(const table *t, const struct page *page, const int *widths
 void table_write(const table *t, const struct page *page)
 {
     g_autofree int *widths = fit_columns(t, page->width);
+    g_autoptr(GPtrArray) cells = shorten_names(t, widths);
 
     for (guint first = 0; first + t->count <= t->cells->len; first += (guint)t->count)
-        write_row(t, page, widths, first);
+        write_row(t, page, widths, cells, first);
 }

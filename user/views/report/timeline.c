@@ -4,6 +4,7 @@
 #include "analysis/time_filter.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "views/alike_names.h"
 
 #include <math.h>
 #include <string.h>
@@ -33,11 +34,10 @@ static double rate_in(const over_time *t, const struct timeline_row *row, size_t
 }
 
 static void write_row(const report *r, const struct page *page, const over_time *t,
-                      const struct timeline_row *row, int name_width)
+                      const struct timeline_row *row, const char *title, int name_width)
 {
     static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     double ns = (double)unit_nanoseconds(r->measure.unit), peak = 0;
-    g_autofree char *title = row_title(r, row);
 
     for (size_t i = 0; i < t->bins.count; i++)
         peak = fmax(peak, rate_in(t, row, i));
@@ -55,6 +55,21 @@ static void write_row(const report *r, const struct page *page, const over_time 
     while (page->out->str[page->out->len - 1] == ' ')
         g_string_truncate(page->out, page->out->len - 1);
     g_string_append_c(page->out, '\n');
+}
+
+static void write_rows(const report *r, const struct page *page, const over_time *t, int name_width)
+{
+    g_autoptr(GPtrArray) titles = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint i = 0; i < t->rows->len; i++) {
+        g_autofree char *title = row_title(r, &g_array_index(t->rows, struct timeline_row, i));
+
+        g_ptr_array_add(titles, text_printable(title));
+    }
+    alike_names_shorten(titles, name_width);
+    for (guint i = 0; i < t->rows->len; i++)
+        write_row(r, page, t, &g_array_index(t->rows, struct timeline_row, i), titles->pdata[i],
+                  name_width);
 }
 
 static void write_axis(const report *r, const struct page *page, const over_time *t, int indent)
@@ -111,8 +126,7 @@ void report_write_timeline(const report *r, const struct page *page)
                    : r->measure.index == r->cpu.index ? "in CPUs"
                                                       : "in threads");
     write_axis(r, page, t, indent);
-    for (guint i = 0; i < t->rows->len; i++)
-        write_row(r, page, t, &g_array_index(t->rows, struct timeline_row, i), name_width);
+    write_rows(r, page, t, name_width);
     write_marks(r, page, t, indent);
     if (r->rows->len)
         report_write_cut(r, page, op_tree_size(r->ops));
