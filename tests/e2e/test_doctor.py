@@ -75,6 +75,16 @@ def test_a_process_that_has_everything_gets_no_warning(tmp_path):
     assert "warn" not in result.stdout
 
 
+def test_ops_that_only_a_child_has_are_not_reported_missing(tmp_path):
+    with running("sh", "-c", '"$@"; exit', "-", inlined(tmp_path), 0, "wait") as parent:
+        release(parent)
+        await_ready(parent)
+        (verdict, text), = findings(opscope("doctor", "-p", parent.pid), "ops")
+        assert verdict == "ok"
+        child = re.search(r"doctor -p (\d+)", text)[1]
+        assert findings(opscope("doctor", "-p", child), "ops")[0][1].endswith("1 op: job")
+
+
 def test_a_stripped_file_is_named_with_its_build_id_until_its_symbols_are_given(tmp_path):
     program = inlined(tmp_path)
     split(program, tmp_path / "store/x.debug")

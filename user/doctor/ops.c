@@ -7,9 +7,11 @@
 #include "lib/ticks.h"
 #include "lib/timing_abi.h"
 #include "process/libopscope.h"
+#include "process/mapper.h"
 #include "runtimes/census.h"
 
 #define SHOWN_OPS 5
+#define EXAMINED_DESCENDANTS 64
 
 static uint32_t count_names(registry *names, enum abi_table table)
 {
@@ -95,6 +97,30 @@ static bool is_never_outdated(void *context, uint32_t pid, uint64_t address)
     return false;
 }
 
+/* A pre-forking server, such as gunicorn, may load the application only in its workers. */
+static bool examine_descendants(struct findings *found, uint32_t pid, files *cache)
+{
+    g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof pid);
+    g_autoptr(GArray) pids = procfs_descendants(g_array_append_val(roots, pid));
+
+    for (guint i = 0; i < MIN(pids->len, EXAMINED_DESCENDANTS); i++) {
+        uint32_t id = g_array_index(pids, uint32_t, i);
+        g_autoptr(process) descendant = process_snapshot_of(id, cache);
+
+        if (!descendant)
+            continue;
+        libopscope_update(descendant, cache, false, is_never_outdated, NULL);
+        if (descendant->copies->len) {
+            findings_add(found, VERDICT_OK, "ops",
+                         "none of its own, but a recording follows its descendants, and %u has "
+                         "libopscope; 'opscope doctor -p %u' lists its ops",
+                         id, id);
+            return true;
+        }
+    }
+    return false;
+}
+
 void findings_examine_ops(struct findings *found, process *target, files *cache)
 {
     const GArray *copies = target->copies;
@@ -106,7 +132,8 @@ void findings_examine_ops(struct findings *found, process *target, files *cache)
     }
     bool has_labels = findings_examine_labels(found, target);
     bool has_recipe = findings_examine_recipes(found, target);
-    if (copies->len == 0 && !has_labels && !has_recipe)
+    if (copies->len == 0 && !has_labels && !has_recipe &&
+        !examine_descendants(found, target->pid, cache))
         findings_add(
             found, VERDICT_WARNING, "ops", "none, so it gives a plain profile; to add them, %s",
             runtime_ops_hint(runtime_of_process(target), program_runs_scripts(target->executable)));
