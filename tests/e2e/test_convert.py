@@ -1,11 +1,14 @@
 """Merging, the filters, and `opscope convert`."""
 import collections
 import gzip
+import os
+import pty
 import random
+import subprocess
 
 import pytest
 
-from harness import opscope, record, run, workload
+from harness import OPSCOPE, opscope, record, run, workload
 from made_profiles import Builder, converted, folded, meaning, parse, random_profile, refusal
 from profiles import Profile
 
@@ -181,3 +184,14 @@ def test_labels_become_frames(path, tmp_path):
         "[tid] 9;[op] a\\x3bb;main;scan": 4, "[tid] 9;main;idle": 8}
     foreign = Builder().add(["main"], 1, op="x;y").save(tmp_path / "foreign")
     assert folded(foreign, "--op", "x;y", "--op-frames", "site") == {"[op] x\\x3by;main": 1000000}
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_pprof_is_not_written_to_a_terminal(tmp_path, name):
+    path = shop().save(tmp_path / "shop.pb")
+    screen, terminal = pty.openpty()
+    result = subprocess.run([OPSCOPE, "convert", path, "-o", name], stdout=terminal,
+                            stderr=subprocess.PIPE, text=True)
+    os.close(screen)
+    os.close(terminal)
+    assert result.returncode == 1 and "standard output is a terminal" in result.stderr

@@ -199,6 +199,9 @@ def test_bad_options_are_refused_before_it_attaches(planner, tmp_path):
     assert "100ms" in refusal("top", "-p", planner.pid, "-i", "1ms", status=2)
     assert "-p PID" in refusal("top", "--", "true", status=2)
     assert "absent" in refusal("top", "-p", planner.pid, "-o", tmp_path / "absent/p.pb.gz")
+    for name in "-", "/dev/stdout", "/dev/fd/1":
+        assert f"'{name}': the table is there" in \
+            refusal("top", "-p", planner.pid, "-n", 1, "-o", name, status=2)
 
 
 def test_with_wall_it_shows_how_many_threads_wait():

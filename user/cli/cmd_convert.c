@@ -3,7 +3,6 @@
 #include "export/convert.h"
 #include "formats/destination.h"
 
-#include <string.h>
 #include <unistd.h>
 
 static const char introduction[] =
@@ -23,7 +22,8 @@ static bool plan_output(const GPtrArray *paths, const char *name, const char **p
     if (!output_take_one(paths, path, error) ||
         !output_choose_recording_format(*path, name, OUTPUT_PPROF_GZIP, format, error))
         return false;
-    if (strcmp(*path, "-") == 0 && output_is_pprof(*format) && isatty(STDOUT_FILENO))
+    if (destination_descriptor(*path) == STDOUT_FILENO && output_is_pprof(*format) &&
+        isatty(STDOUT_FILENO))
         return fail(error, "standard output is a terminal; redirect it, or add --format folded");
     return destination_check(*path, error);
 }

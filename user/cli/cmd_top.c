@@ -271,8 +271,8 @@ static bool parse_interval(const char *text, int64_t *interval, GError **error)
 static bool plan_output(const char *path, struct output *output, GError **error)
 {
     *output = (struct output){.path = path, .keep_old = true};
-    if (strcmp(path, "-") == 0)
-        return fail_usage(error, "-o cannot be '-': the table is there; name a file");
+    if (destination_descriptor(path) == STDOUT_FILENO)
+        return fail_usage(error, "-o cannot be '%s': the table is there; name a file", path);
     return output_choose_format(path, NULL, OUTPUT_PPROF_GZIP, &output->format, error) &&
            destination_check(path, error);
 }
