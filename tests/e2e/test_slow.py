@@ -118,6 +118,8 @@ def test_a_probed_call_is_explained_as_the_timed_op_that_fills_it(tmp_path):
 
 def test_the_report_points_to_it(served):
     assert f"opscope slow {served[0]}" in report(served[0], width=400)
+    assert f"opscope slow --max-size 1G {served[0]}" in \
+        report("--max-size", "1G", served[0], width=400)
 
 
 def test_a_recording_points_to_it_only_if_it_has_timed_ops(tmp_path):

@@ -178,8 +178,10 @@ static void warn_of_short_ops(const report *r, GPtrArray *warnings)
 char *report_slow_command(const report *r)
 {
     const char *files = r->options.files;
+    g_autofree char *size = r->options.max_size ? text_shell_word(r->options.max_size) : NULL;
+    g_autofree char *option = size ? g_strdup_printf("--max-size %s ", size) : g_strdup("");
 
-    return g_strconcat("opscope slow ",
+    return g_strconcat("opscope slow ", option,
                        files && strlen(files) <= MAX_BRIEF_FILES ? files : "FILE...", NULL);
 }
 

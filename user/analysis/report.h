@@ -25,6 +25,7 @@ struct report_options {
     /* The suggested commands repeat the files, and the options other than --from and --to. */
     const char *files;
     const char *kept_options;
+    const char *max_size; /* as it was typed, or NULL; of those options, `slow` needs only this */
     const GPtrArray *source_folders; /* may be NULL */
 };
 

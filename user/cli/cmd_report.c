@@ -92,6 +92,7 @@ static int run(int argc, char **argv, GError **error)
         .has_timeline = has_timeline,
         .files = files,
         .kept_options = kept,
+        .max_size = in->max_size,
         .source_folders = source_folders,
     };
     g_autoptr(report) r = report_new(p, &options, error);
