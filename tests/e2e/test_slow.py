@@ -292,6 +292,15 @@ def test_a_gap_in_go_gets_advice_on_parked_goroutines(tmp_path):
     assert "spent parked" in found["warnings"][0]
 
 
+@pytest.mark.parametrize("runtime", ["python", "native"])
+def test_only_a_gap_in_python_gets_advice_on_slow_clients(tmp_path, runtime):
+    running = {"state": "running"}
+    samples = [(["main"], 990, False, running), (["main"], 10, True, running)]
+    [found] = slow_json(made(tmp_path, samples, wall=True, runtime=runtime))
+    assert "which await" in found["warnings"][0]
+    assert ("slow client" in found["warnings"][0]) == (runtime == "python")
+
+
 def test_slow_executions_that_were_not_logged_are_warned_of(tmp_path):
     [found] = slow_json(made(tmp_path, [(["main"], 990, False, {})], logged=4))
     assert found["slow"]["count"] == 4

@@ -196,11 +196,11 @@ static double time_cut_off(const struct sampled *in, const latency *l, const GAr
     return time;
 }
 
-static bool is_mostly_go(const profile *p)
+static bool is_mostly(const profile *p, const char *runtime)
 {
     const struct runtime *which = profile_runtime(p, NULL);
 
-    return which && strcmp(which->name, "go") == 0;
+    return which && strcmp(which->name, runtime) == 0;
 }
 
 static void warn_of_rest(struct tail *tail, const struct sampled *in, const GArray *encounters)
@@ -220,13 +220,17 @@ static void warn_of_rest(struct tail *tail, const struct sampled *in, const GArr
     else if (rest < 0)
         WARN(tail, "the causes add up to more than the gap, as when an execution runs on several "
                    "threads at once");
-    else if (is_mostly_go(in->profile))
+    else if (is_mostly(in->profile, "go"))
         WARN(tail, "the unexplained time was most likely spent parked, on a channel, a lock or the "
                    "network, where no sample sees a goroutine even with --wall; add an --op-call "
                    "for each function that may wait");
     else if (!in->has_wall_time)
         WARN(tail, "the unexplained time was most likely spent waiting; record with --wall to see "
                    "for what, or in async code put a timed op around each await");
+    else if (is_mostly(in->profile, "python"))
+        WARN(tail, "the unexplained time was spent outside the op: in an await or a queue, or "
+                   "while a WSGI server sent the body, as to a slow client; or before the "
+                   "recording. To see which await, put a timed op around each");
     else
         WARN(tail, "the unexplained time was spent on no thread, as in an await or a queue, or "
                    "before the recording, or on threads too short-lived to be sampled. To see "
