@@ -22,6 +22,15 @@ static bool is_in_resolver(fde *entry, const struct fde_row *row, uint64_t end)
            (row->of[REG_PC].kind == LOCATION_AT_CFA && row->of[REG_PC].value == 8);
 }
 
+/*
+ * Later versions of LLVM pop a frame an instruction before they say that its registers are
+ * restored. What lies below the stack pointer is lost when a signal arrives.
+ */
+static bool reads_popped_frame(const struct fde_row *row)
+{
+    return row->of[REG_PC].kind == LOCATION_AT_CFA && row->cfa.value + row->of[REG_PC].value < 0;
+}
+
 static struct instruction decode(const uint32_t *word)
 {
     struct instruction decoded;
@@ -56,7 +65,7 @@ bool row_is_false(const elf_file *file, fde *entry, const struct fde_row *row, u
         function->is_signal_frame || row->of[REG_PC].kind == LOCATION_UNDEFINED ||
         here < function->start)
         return false;
-    if (base == REG_SP && is_in_resolver(entry, row, *end))
+    if (base == REG_SP && (reads_popped_frame(row) || is_in_resolver(entry, row, *end)))
         return true;
     size_t before = MIN((here - function->start) / INSTRUCTION_SIZE, LONGEST_LOGUE);
     size_t after = MIN((*end - here) / INSTRUCTION_SIZE, LOOKAHEAD);
