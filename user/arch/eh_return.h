@@ -22,3 +22,9 @@ enum eh_return_stage eh_return_stage_at(const elf_file *file, const fde *entry,
 
 /* Corrects the caller's registers after a step out of an EH_RETURN_COPY frame at `sp`. */
 bool eh_return_mend_caller(struct registers *caller, uint64_t sp, const memory *pages);
+
+/*
+ * That caller's frame pointer is lost. Finds how far it is above the stack pointer, if the function
+ * keeps the same distance at all its calls.
+ */
+bool eh_return_fp_distance(const elf_file *file, const fde *caller, int64_t *distance);

@@ -404,6 +404,13 @@ int cfi_step(cfi *info, struct code_point at, struct registers *registers, const
     if (way->eh_return == EH_RETURN_JUMP)
         return END_BAD_UNWIND_DATA;
     uint64_t sp = registers->value[REG_SP];
+    int64_t distance;
+    if (way->rule.kind == RULE_FP && at.is_past && !(registers->known & REGISTER_BIT(REG_FP)) &&
+        eh_return_fp_distance(info->file, way->entry, &distance)) {
+        registers->value[REG_FP] = sp + (uint64_t)distance;
+        registers->known |= REGISTER_BIT(REG_FP);
+        *flags |= FRAME_DECODED;
+    }
     int end = row_step(way->entry, &way->row, registers, pages);
     if (way->eh_return == EH_RETURN_COPY &&
         (end != STEP_TAKEN || !eh_return_mend_caller(registers, sp, pages)))

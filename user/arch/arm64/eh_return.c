@@ -5,6 +5,7 @@
 #include "step.h"
 
 #define MAX_FUNCTION 512 /* instructions; those of GCC 12 have about 100 */
+#define MAX_CALLER 16384 /* bytes */
 #define MAX_FRAME 8192
 #define RET 0xd65f03c0
 /* In an _Unwind_Context, from the address of the saved link register to the frame address. */
@@ -104,4 +105,38 @@ bool eh_return_mend_caller(struct registers *caller, uint64_t sp, const memory *
         }
     }
     return false;
+}
+
+/* A frame of fixed size is made before the first branch after the frame pointer has been set. */
+bool eh_return_fp_distance(const elf_file *file, const fde *caller, int64_t *distance)
+{
+    const struct fde_header *function = fde_header(caller);
+    uint8_t bytes[MAX_CALLER];
+    struct reader code = {bytes, function->end - function->start};
+    bool has_fp = false, is_made = false;
+    struct instruction next;
+
+    if (code.size > sizeof bytes || !elf_file_read(file, function->start, bytes, code.size))
+        return false;
+    while (reader_has_more(&code)) {
+        if (!instruction_decode(&code, &next) || next.spoils_sp)
+            return false;
+        bool moves_sp = next.effect == EFFECT_ADD_SP || next.effect == EFFECT_STORE;
+
+        if (next.effect == EFFECT_FP_FROM_SP) {
+            if (has_fp)
+                return false;
+            has_fp = true;
+            *distance = next.value;
+        } else if (has_fp && moves_sp && next.value < 0) {
+            if (is_made)
+                return false;
+            *distance -= next.value;
+        } else if (has_fp && !is_made && next.effect >= EFFECT_CALL) {
+            if (next.effect == EFFECT_BRANCH && next.value < 0) /* it may probe a large frame */
+                return false;
+            is_made = true;
+        }
+    }
+    return is_made;
 }

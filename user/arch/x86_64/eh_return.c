@@ -72,3 +72,9 @@ bool eh_return_mend_caller(struct registers *caller, uint64_t sp, const memory *
     }
     return false;
 }
+
+/* Arguments are pushed, and that cannot be told from a prologue. */
+bool eh_return_fp_distance(const elf_file *file, const fde *caller, int64_t *distance)
+{
+    return false;
+}
