@@ -7,10 +7,11 @@
 
 /* See user/process/tls.h, which works these out. */
 struct tls_place {
-    __s64 offset;    /* from the thread pointer, or into the library's block */
-    __u32 dtv_entry; /* where in each thread's vector the block's address is; 0 for static TLS */
+    __s64 offset;      /* from the thread pointer, or into the library's block */
+    __u32 dtv_entry;   /* where in each thread's vector the block's address is; 0 for static TLS */
+    __s16 dtv_pointer; /* from the thread pointer, to the vector's address */
     /* The vector has that entry only if its word here is at least `least`. */
-    __s32 dtv_check;
+    __s16 dtv_check;
     __u64 least;
 };
 _Static_assert(sizeof(struct tls_place) == 24, "no padding");
@@ -34,7 +35,7 @@ STEP_INLINE int tls_address(const struct tls_place *place, __u64 thread_pointer,
         *address = thread_pointer + place->offset;
         return 0;
     }
-    if (read(target, thread_pointer + DTV_POINTER, &vector) ||
+    if (read(target, thread_pointer + (__s64)place->dtv_pointer, &vector) ||
         read(target, vector + (__s64)place->dtv_check, &word))
         return 1;
     if (word < place->least)

@@ -117,10 +117,12 @@ struct tls_place tls_place_in_module(const process *target, uint64_t module, uin
     uint64_t generation;
 
     if (process_find_library(target, "/ld-musl-") || process_find_library(target, "musl/libc.so"))
-        return (struct tls_place){(int64_t)value, (uint32_t)module * 8, 0, module};
+        return (struct tls_place){(int64_t)value, (uint32_t)module * 8, MUSL_DTV_POINTER, 0,
+                                  module};
     if (read_generation(target, module, &generation))
-        return (struct tls_place){(int64_t)value, (uint32_t)module * 16, 0, generation};
-    return (struct tls_place){(int64_t)value, (uint32_t)module * 16, -16, module};
+        return (struct tls_place){(int64_t)value, (uint32_t)module * 16, DTV_POINTER, 0,
+                                  generation};
+    return (struct tls_place){(int64_t)value, (uint32_t)module * 16, DTV_POINTER, -16, module};
 }
 
 /* Before it is relocated, a word is 0 or an offset in the segment, and fails the checks below. */

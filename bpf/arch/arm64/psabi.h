@@ -26,7 +26,8 @@
 #define UNTAGGED(address) ((address) & (~0ULL >> 8))
 
 /* From the thread pointer: */
-#define DTV_POINTER 0            /* to glibc's vector of each library's thread-locals */
+#define DTV_POINTER 0 /* to glibc's vector of each library's thread-locals */
+#define MUSL_DTV_POINTER (-8)
 #define GO_TLS_GOROUTINE 16      /* where Go mostly keeps its goroutine while C code runs */
 #define STATIC_TLS_START(size) 0 /* the nearest `size` bytes of static thread-locals */
 

@@ -25,7 +25,8 @@
 #define UNTAGGED(address) (address)
 
 /* From the thread pointer: */
-#define DTV_POINTER 8                    /* to the vector of each library's thread-locals */
+#define DTV_POINTER 8 /* to the vector of each library's thread-locals */
+#define MUSL_DTV_POINTER 8
 #define GO_TLS_GOROUTINE (-8)            /* where Go mostly keeps its goroutine for other code */
 #define STATIC_TLS_START(size) (-(size)) /* the nearest `size` bytes of static thread-locals */
 
