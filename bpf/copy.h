@@ -129,7 +129,8 @@ VERIFIED_ALONE int note_go_stacks(struct scratch *scratch)
     copier->go_system_low = system.low;
     copier->go_system_size = size & (size - 1) ? 0 : size;
     /* A callback from C has pushed the system stack's earlier pointer on that stack. */
-    if (user_word(system.sp) - system.sp + MAX_STACK_SPAN < 2 * MAX_STACK_SPAN)
+    if (user_word(system.sp + GO_CALLBACK_SAVED_SP) - system.sp + MAX_STACK_SPAN <
+        2 * MAX_STACK_SPAN)
         copier->go_system_sp = system.sp;
     return 0;
 }

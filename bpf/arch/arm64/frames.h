@@ -15,7 +15,8 @@
     ((rule).kind == RULE_GOROUTINE && !(rule).cfa_offset                                           \
          ? (struct unwind_rule){0, 0, RULE_SP}                                                     \
          : (struct unwind_rule){16, -24, RULE_SP, -16})
-#define GO_CGO_DEPTH 8 /* from where asmcgocall keeps the goroutine */
+#define GO_CALLBACK_SAVED_SP 16 /* in its frame, the earlier pointer of the system stack */
+#define GO_CGO_DEPTH 8          /* from where asmcgocall keeps the goroutine */
 
 /*
  * A return address without the signature that pointer authentication puts in its unused bits. Which

@@ -10,6 +10,7 @@
 /* The frame of a function of Go's that switches stacks, and where asmcgocall keeps the depth. */
 #define GO_SWITCHER_FRAME(rule)                                                                    \
     ((struct unwind_rule){(rule).fp_offset ? 16 : 8, (rule).fp_offset, RULE_SP})
+#define GO_CALLBACK_SAVED_SP 0 /* in its frame, the earlier pointer of the system stack */
 #define GO_CGO_DEPTH (-8)
 
 /* A return address as it is fetched from. */
