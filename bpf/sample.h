@@ -104,7 +104,8 @@ static __always_inline bool begin_sample(struct scratch *scratch, struct task_st
 
     if (sample->flags & SAMPLE_NO_MEMORY)
         return false;
-    if (!task->mm) {
+    /* A thread can be joined, and its stack and thread-locals reused, while it still has its mm. */
+    if (!task->mm || (task->flags & PF_EXITING)) {
         sample->end = END_EXITING;
         return false;
     }
