@@ -10,20 +10,23 @@ import pytest
 
 from crate import UNAVAILABLE, build_project
 from guest import Guest
-from harness import BUILD, ENV, ROOT, WORKLOADS, run, workload
+from harness import BUILD, ENV, LIBRARY_SOURCES, ROOT, WORKLOADS, run, workload
 
 HERE = Path(__file__).parent
 CACHE = ROOT / ".cache" / "arm64"
 SYSROOT = CACHE / "root"
 JAVA = CACHE / "java"
+RUST = CACHE / "rust" / "usr"
+MUSL = CACHE / "musl"
+MUSL_LINKER = "lib/ld-musl-aarch64.so.1"
 CROSS_BUILD = BUILD / "arm64-test"
 CC = "aarch64-linux-gnu-gcc"
 LIBRARY = [CROSS_BUILD / "libopscope.a"]
 RUST_TARGET = "aarch64-unknown-linux-gnu"
 PROTECTED = "-mbranch-protection=standard"
-RUNS_SLOW = "OPSCOPE_SLOW" in os.environ
+SERIES = os.environ.get("OPSCOPE_KERNEL", "6.1")
 
-slow = pytest.mark.skipif(not RUNS_SLOW, reason="make test-arm64-all runs it")
+large_pages = pytest.mark.large_pages
 
 
 def saved(result, folder):
@@ -53,14 +56,15 @@ def package():
     made = run("make", "-s", "-C", ROOT, "ARCH=arm64", f"BUILD={CROSS_BUILD}",
                f"HOST_BUILD={BUILD}", "--assume-old=all", "--assume-old=host-build",
                f"--assume-old={CROSS_BUILD}/opscope.jar", "deb", env={"PATH": ENV["PATH"]})
-    shutil.rmtree(CROSS_BUILD / "unpacked", ignore_errors=True)
-    run("dpkg-deb", "--raw-extract", made.stdout.splitlines()[-1], CROSS_BUILD / "unpacked")
-    return CROSS_BUILD / "unpacked"
+    unpacked = CROSS_BUILD / f"unpacked-{SERIES}"
+    shutil.rmtree(unpacked, ignore_errors=True)
+    run("dpkg-deb", "--raw-extract", made.stdout.splitlines()[-1], unpacked)
+    return unpacked
 
 
 @functools.cache
 def programs():
-    found = {
+    return {
         **python_package(),
         "python_ops.py": HERE / "python_ops.py",
         "opscope-packaged": package() / "usr/bin/opscope",
@@ -75,9 +79,10 @@ def programs():
         "stepped-bare": program(HERE / "stepped.c", "-fno-inline", "-Wl,-z,now", PROTECTED,
                                 "-fno-asynchronous-unwind-tables", "-fno-unwind-tables",
                                 "-fomit-frame-pointer", library=[]),
-        # Debian 12's clang describes neither prologues nor epilogues.
-        "stepped-clang": program(HERE / "stepped.c", "--target=aarch64-linux-gnu", "-Wl,-z,now",
-                                 PROTECTED, cc="clang", library=[]),
+        # Debian 12's clang describes neither prologues nor epilogues, and 19 is late with those.
+        **{f"stepped-{cc}": program(HERE / "stepped.c", "--target=aarch64-linux-gnu", "-Wl,-z,now",
+                                    PROTECTED, cc=cc, library=[])
+           for cc in ("clang", "clang-19")},
         "generated": program(HERE / "generated.c", library=[]),
         "tagged": program(HERE / "tagged.c", "-g", library=[]),
         "events": program("events.c"),
@@ -92,7 +97,6 @@ def programs():
            for dialect in ("desc", "trad")},
         "go-labelled": go_program("labelled", WORKLOADS / "go_labelled.go"),
     }
-    return found | slow_programs() if RUNS_SLOW else found
 
 
 def python_library():
@@ -115,14 +119,22 @@ def python_package():
             **{f"site/opscope/{path.name}": path for path in source.glob("opscope/*.py")}}
 
 
-def has_rust():
-    return not UNAVAILABLE and Path(
-        run("rustc", "--print=target-libdir", "--target", RUST_TARGET).stdout.strip()).exists()
+def musl_program(source, *flags, **options):
+    folder = "aarch64-linux-musl"
+    return program(source, "-nostdinc", "-isystem", MUSL / "usr/include" / folder,
+                   "-iwithprefix", "include", f"-B{MUSL}/usr/lib/{folder}",
+                   f"-L{MUSL}/lib/{folder}", "-static-libgcc", "-mno-outline-atomics",
+                   f"-Wl,--dynamic-linker=/{MUSL_LINKER}", *flags, **options)
 
 
 def rust_program():
+    compiler = CROSS_BUILD / "rustc"
+    compiler.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH="{RUST}/lib/x86_64-linux-gnu" '
+                        f'exec "{RUST}/bin/rustc" --sysroot "{RUST}" "$@"\n')
+    compiler.chmod(0o755)
     build_project(CROSS_BUILD, WORKLOADS / "rust_ops.rs", "--target", RUST_TARGET,
-                  "--config", f"target.{RUST_TARGET}.linker='{CC}'")
+                  "--config", f"target.{RUST_TARGET}.linker='{CC}'",
+                  "--config", f"build.rustc='{compiler}'")
     return CROSS_BUILD / "user" / "target" / RUST_TARGET / "release" / "user"
 
 
@@ -133,10 +145,18 @@ def java_classes():
     return {path.name: path for path in [jar, *folder.iterdir()]}
 
 
-def slow_programs():
+def extra_programs():
+    """Those of the tests that are marked large_pages."""
     return {
         **java_classes(),
-        **({"rust_ops": rust_program()} if has_rust() else {}),
+        **({} if UNAVAILABLE else {"rust_ops": rust_program()}),
+        "heirs": program("target_heirs.c"),
+        "musl-cases": musl_program("stack_cases.c", "-fno-builtin", f"-I{ROOT}/user",
+                                   library=LIBRARY_SOURCES),
+        "musl-spans": musl_program("spans.c", "-DOPENED", library=[]),
+        **{f"musl-writer-{dialect}.so": musl_program("span_writer.c", "-shared", "-fPIC",
+                                                     f"-mtls-dialect={dialect}", library=[])
+           for dialect in ("desc", "trad")},
         "go-linked": go_program("linked", "-buildmode=pie", WORKLOADS / "go_linked.go", cgo=True),
         "go-labelled-c": go_program("labelled-c", WORKLOADS / "go_labelled.go",
                                     WORKLOADS / "go_labelled_c.go", cgo=True),
@@ -152,28 +172,32 @@ def libraries_of(path):
     found = {}
     for name in re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", path, check=False).stdout):
         library = SYSROOT / "usr" / "lib" / "aarch64-linux-gnu" / name
-        found |= {f"lib/{name}": library, **libraries_of(library)}
+        if name == "libc.so":
+            found[MUSL_LINKER] = MUSL / MUSL_LINKER
+        else:
+            found |= {f"lib/{name}": library, **libraries_of(library)}
     return found
 
 
 class Arm64Guest(Guest):
     QEMU = "qemu-system-aarch64"
-    MEMORY = "1536" if RUNS_SLOW else "768"
+    MEMORY = "1536"
     SETTINGS = "console=ttyAMA0 scripts_port=/dev/ttyS0 ppoll_number=73 transparent_hugepage=never"
     SCRIPTS_PORT = ("-device", "pci-serial,chardev=scripts")
 
-    def __init__(self, kernel, folder):
+    def __init__(self, kernel, folder, has_extras):
+        self.has_extras = has_extras
         # QEMU's own algorithm for signatures is much quicker to emulate than the standard one.
         # The clock counts 2 ns for an instruction, so a busy host changes nothing in the guest.
         super().__init__(kernel, folder, ("-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off",
                                           "-smp", "1", "-icount", "shift=1,sleep=off"))
 
-    @staticmethod
-    def files(kernel):
-        files = {f"bin/{name}": path for name, path in programs().items()}
-        for path in programs().values():
+    def files(self, kernel):
+        wanted = programs() | (extra_programs() if self.has_extras else {})
+        files = {f"bin/{name}": path for name, path in wanted.items()}
+        for path in wanted.values():
             files |= libraries_of(path)
-        if RUNS_SLOW:
+        if self.has_extras:
             files |= {str(path.relative_to(JAVA)): path
                       for path in JAVA.glob("usr/lib/jvm/java-17-*/**/*") if path.is_file()}
         return files | python_library() | {"x86_64/shares": workload("target_shares.c", "-g")}

@@ -1,7 +1,8 @@
 """The Python package, the jar and the Rust crate, built for arm64."""
 import pytest
 
-from arm64_guest import has_rust, slow
+from arm64_guest import large_pages
+from crate import UNAVAILABLE
 
 
 def test_the_python_packages_ops_follow_generators(guest):
@@ -12,7 +13,7 @@ def test_the_python_packages_ops_follow_generators(guest):
         assert set(ops) == {name} and ops[name] > 50, ops
 
 
-@slow
+@large_pages
 def test_java_has_its_ops_and_frames(guest):
     profile = guest.run("""
         record out --no-dwarf -F 499 -- /usr/lib/jvm/*/bin/java -Xbatch -XX:TieredStopAtLevel=1 \\
@@ -28,10 +29,10 @@ def test_java_has_its_ops_and_frames(guest):
         profile.by(lambda s: (s.incomplete, *s.user)).most_common(5)
 
 
-@slow
+@large_pages
 def test_the_crates_ops_get_their_own_work(guest):
-    if not has_rust():
-        pytest.skip("this Rust has no standard library for aarch64-unknown-linux-gnu")
+    if UNAVAILABLE:
+        pytest.skip(UNAVAILABLE)
     profile = guest.run("record out --no-dwarf -F 499 -- rust_ops").profile("out")
     paths = profile.by(lambda s: (s.labels.get("op_path"), s.labels.get("tenant")),
                        lambda s: s.has("user::work"))

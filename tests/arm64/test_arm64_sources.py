@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from arm64_guest import saved, slow
+from arm64_guest import saved, large_pages
 from probed import read_probed
 from profiles import Profile
 from stack_checks import assert_whole
@@ -54,11 +54,33 @@ def test_variables_are_read_through_tagged_pointers(guest):
     assert found["checkout"] > 50 and set(found) == {"checkout"}, found
 
 
-def test_a_librarys_thread_context_is_read_in_both_dialects(profile):
+def assert_routes_of_two_processes(profile):
     for function in "cart", "search":
         found = profile.by(lambda s: (s.labels["pid"], s.labels["route"]),
                            lambda s: s.has(function) and "route" in s.labels)
         assert [route for _, route in found] == [f"/{function}"] * 2, found
+
+
+def test_a_librarys_thread_context_is_read_in_both_dialects(profile):
+    assert_routes_of_two_processes(profile)
+
+
+@large_pages
+def test_a_librarys_thread_context_is_read_with_musl(guest):
+    profile = guest.run("""record out -F 499 --no-dwarf -- sh -ec '
+        for dialect in desc trad; do
+            WRITER=/bin/musl-writer-$dialect.so musl-spans shares 0.5
+        done'
+    """).profile("out")
+    assert_routes_of_two_processes(profile)
+
+
+@large_pages
+def test_an_exiting_thread_is_not_given_the_op_of_the_heir_to_its_stack(guest):
+    profile = guest.run("record out -F 4999 --no-dwarf -- heirs 0.25").profile("out")
+    found = profile.by("op", of("leaver"))
+    assert found[None] > 50 and "inherited" not in found, found
+    assert profile.by("op")["inherited"] > 50
 
 
 def test_events_are_counted_by_op(profile):
@@ -86,7 +108,7 @@ def test_go_has_stacks_and_labels_with_no_thread_pointer(profile):
         assert found[value] > 5 and set(found) <= {value, None}, found
 
 
-@slow
+@large_pages
 def test_go_has_labels_in_c(guest):
     profile = guest.run("record out --wall -- go-labelled-c places 300").profile("out")
     found = profile.by("place", lambda s: s.has("runtime.goexit", "runtime.asmcgocall"))
@@ -121,7 +143,7 @@ def test_calls_and_usdt_probes_are_timed(guest, tmp_path, case, counts, never_en
     assert all(profile.total(lambda s: s.op == op and s.has("main")) > 5 for op in counts)
 
 
-@slow
+@large_pages
 def test_the_time_in_probes_has_its_true_stack(guest):
     profile = guest.run("record out --no-dwarf --probe-budget 100 --op-call descend -- "
                         "probed busy 10000").profile("out")

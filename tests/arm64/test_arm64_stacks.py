@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from arm64_guest import slow
+from arm64_guest import SERIES, large_pages
 from python_checks import names
 from stack_checks import CHAINS, assert_chain, assert_whole, own
 
@@ -20,7 +20,7 @@ PROGRAMS = f"""
 """
 
 
-@pytest.fixture(scope="module", params=["tables", pytest.param("copy", marks=slow)])
+@pytest.fixture(scope="module", params=["tables", pytest.param("copy", marks=large_pages)])
 def profile(guest, request):
     script = f'record out --no-dwarf -F 499 --unwind {request.param} -- sh -ec "{PROGRAMS}"'
     return guest.run(script).profile("out")
@@ -32,13 +32,20 @@ def only(profile, program):
     return part
 
 
-@pytest.mark.parametrize("program", ["stepped", "stepped-bare", "stepped-clang"])
+@pytest.mark.parametrize("program", ["stepped", "stepped-bare", "stepped-clang",
+                                     "stepped-clang-19"])
 def test_every_instruction_has_its_callers(guest, program):
     output = guest.run(f"single_step /bin/{program}").stdout
     steps = dict(line.split() for line in output.splitlines())
     assert min(int(steps[name]) for name in (program, "libc.so.6", "[vdso]")) > 5, steps
     assert program != "stepped" or int(steps["ld-linux-aarch64.so.1"]) > 100
     assert int(steps["handed-over"]) == 0
+
+
+@large_pages
+def test_the_kernel_has_the_pages_that_the_tests_are_for(guest):
+    size = guest.run("grep -m 1 KernelPageSize /proc/self/smaps").stdout.split()[1]
+    assert size == {"6.1": "4", "6.12": "16"}[SERIES]
 
 
 def test_the_unwind_data_is_read_as_libdw_reads_it(guest):
@@ -88,14 +95,22 @@ def test_generated_code_keeps_its_callers(profile):
     assert len({s.labels["pid"] for s in inside}) == 2
 
 
-@slow
+@large_pages
 def test_frame_pointers_are_followed(guest):
     profile = guest.run("record out --unwind fp -- cases 0.3 depth=40").profile("out")
     depths = profile.by(lambda s: own(s).count("f_recurse"), lambda s: s.op == "depth=40")
     assert set(depths) == {40} and depths[40] > 30
 
 
-@slow
+@large_pages
+def test_musl_has_whole_stacks_and_ops(guest):
+    cases = ("plain", "signal", "altstack", "thread_altstack", "vdso", "syscall")
+    profile = guest.run(f"record out --no-dwarf -F 499 -- musl-cases 0.1 {' '.join(cases)}")
+    for case in cases:
+        assert_chain(profile.profile("out"), case)
+
+
+@large_pages
 def test_an_exception_never_gives_a_wrong_stack(guest):
     profile = guest.run("record out -F 499 -- sh -c 'throws; throws; throws'").profile("out")
     assert_whole(only(profile, "throws"), 0.98)
@@ -105,7 +120,7 @@ def test_an_exception_never_gives_a_wrong_stack(guest):
         assert sample.incomplete or found == levels[:len(found)], sample.frames
 
 
-@slow
+@large_pages
 @pytest.mark.parametrize("mode", ["tables", "copy"])
 def test_c_and_its_callbacks_stay_under_their_goroutine(guest, mode):
     profile = guest.run(f"record out --unwind {mode} -- go-linked").profile("out")

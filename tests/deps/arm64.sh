@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Unpacks Debian's arm64 packages into .cache/arm64: `root`, which `make ARCH=arm64` builds against
-# and the guest's programs come from, and a kernel to boot. With the argument `all` it adds Java, and
-# a kernel with pages of 16 KiB. It installs nothing, and leaves alone what is there.
+# and the guests' programs come from. For the tests it adds two kernels, Java, musl and a Rust that
+# builds for arm64; the argument `root` leaves those out. It installs nothing, and keeps what is there.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -19,16 +19,23 @@ packages=(
 # These only serve a build that runs on arm64 itself.
 unwanted='^(perl|libperl|dpkg|binutils|libbinutils|gcc|cpp|python3-(dist|lib2|pack|setup))'
 
-# The tests skip only if they find this note.
+release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+
+# open_suite SUITE [ARCHITECTURE]. The tests skip only if they find this note.
 open_suite() {
-    use_suite "$scratch/apt-$1" "$1" arm64 && return
+    use_suite "$scratch/apt-$1-${2:-arm64}" "$1" "${2:-arm64}" && return
     echo "this system's mirror offers no Debian $1 for arm64" | tee "$cache/unavailable" >&2
     exit 0
 }
 
 download() {
-    mkdir "$scratch/$1"
+    mkdir -p "$scratch/$1"
     (cd "$scratch/$1" && apt-get "${suite_options[@]}" download -qq "${@:2}")
+}
+
+with_dependencies() {
+    apt-get "${suite_options[@]}" install -s --no-install-recommends "$@" |
+        awk '$1 == "Inst" { print $2 }'
 }
 
 # unpack PACKAGE ROOT
@@ -47,9 +54,8 @@ make_links_relative() {
 # The release is this system's own, so that the C library is the cross compiler's.
 fetch_root() {
     local root=$scratch/root needed package record
-    open_suite "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)"
-    mapfile -t needed < <(apt-get "${suite_options[@]}" install -s --no-install-recommends \
-        "${packages[@]}" | awk '$1 == "Inst" { print $2 }' | grep -Ev "$unwanted")
+    open_suite "$release"
+    mapfile -t needed < <(with_dependencies "${packages[@]}" | grep -Ev "$unwanted")
     download packages "${needed[@]}"
     mkdir -p "$root"/{DEBIAN,usr/{bin,lib,sbin}}
     ln -s usr/bin usr/lib usr/sbin "$root"
@@ -64,13 +70,33 @@ fetch_root() {
     mv "$root" "$cache/root"
 }
 
-fetch_java() {
+unpack_downloads() {
+    local package
+    for package in "$scratch/$1"/*.deb; do
+        unpack "$package" "$scratch/$1"
+        rm "$package"
+    done
+    make_links_relative "$scratch/$1"
+    mv "$scratch/$1" "$cache/$1"
+}
+
+# fetch_packages NAME PACKAGE...
+fetch_packages() {
     open_suite bookworm
-    download java openjdk-17-jre-headless
-    unpack "$scratch"/java/*.deb "$scratch/java"
-    rm "$scratch"/java/*.deb
-    make_links_relative "$scratch/java"
-    mv "$scratch/java" "$cache/java"
+    download "$@"
+    unpack_downloads "$1"
+}
+
+# A standard library fits only the very compiler that built it, which the system's need not be.
+fetch_rust() {
+    local variant='' needed
+    [[ $release != bookworm ]] || variant=-web
+    open_suite "$release" amd64
+    mapfile -t needed < <(with_dependencies "rustc$variant" | grep -E '^(rustc|libstd-rust|libllvm)')
+    download rust "${needed[@]}"
+    open_suite "$release"
+    download rust "libstd-rust$variant-dev"
+    unpack_downloads rust
 }
 
 # fetch_kernel NAME SUITE PATTERN
@@ -90,7 +116,9 @@ cache=$(realpath "$cache")
 rm -f "$cache/unavailable"
 scratch=$(mktemp -d "$cache/unpack.XXXXXX")
 [[ -e $cache/root ]] || fetch_root
+[[ ${1:-} != root ]] || exit 0
+[[ -e $cache/java ]] || fetch_packages java openjdk-17-jre-headless
+[[ -e $cache/musl ]] || fetch_packages musl musl musl-dev
+[[ -e $cache/rust ]] || fetch_rust
 [[ -e $cache/6.1/vmlinuz ]] || fetch_kernel 6.1 bookworm '6\.1\.[0-9].*-cloud-arm64'
-[[ ${1:-} == all ]] || exit 0
-[[ -e $cache/java ]] || fetch_java
 [[ -e $cache/6.12/vmlinuz ]] || fetch_kernel 6.12 trixie '6\.12\.[0-9].*-arm64-16k'
