@@ -1,19 +1,28 @@
 #include "base/interner.h"
 
+#include "base/hash.h"
+
 #include <string.h>
 
 #define CHUNK_SIZE ((size_t)64 * 1024)
-/* An entry's share of the hash table and of the index, which are half full on average. */
-#define TABLE_OVERHEAD 40
+#define FIRST_SLOTS 16
+/* An entry's share of the table and of the index, at most. */
+#define TABLE_OVERHEAD 48
 
 struct entry {
-    const void *data;
-    uint32_t size;
-    uint32_t index;
+    uint64_t size;
+    char data[];
+};
+
+/* With the hash here, neither adding an entry nor growing the table reads any other entry. */
+struct slot {
+    uint32_t hash;
+    uint32_t number; /* the index plus 1; 0 in a free slot */
 };
 
 struct interner {
-    GHashTable *entries;
+    struct slot *slots; /* at most three quarters are taken */
+    size_t slot_count;  /* a power of two */
     GPtrArray *by_index;
     GPtrArray *chunks;
     char *free_space;
@@ -21,44 +30,28 @@ struct interner {
     size_t memory;
 };
 
-static uint64_t mix(uint64_t hash, uint64_t word)
+static uint32_t hash_bytes(const char *data, size_t size)
 {
-    __uint128_t product = (__uint128_t)(hash ^ word) * 0x9e3779b97f4a7c15ULL;
-
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static guint hash_entry(const void *key)
-{
-    const struct entry *entry = key;
-    const char *data = entry->data;
     /* An address differs from run to run, so a file cannot be made of colliding entries. */
-    uint64_t hash = mix((uintptr_t)hash_entry, entry->size);
+    uint64_t hash = hash_mix((uintptr_t)hash_bytes, size);
     uint64_t word = 0;
     size_t at = 0;
 
-    for (; at + sizeof word <= entry->size; at += sizeof word) {
+    for (; at + sizeof word <= size; at += sizeof word) {
         memcpy(&word, data + at, sizeof word);
-        hash = mix(hash, word);
+        hash = hash_mix(hash, word);
     }
-    for (word = 0; at < entry->size; at++)
+    for (word = 0; at < size; at++)
         word = word << 8 | (unsigned char)data[at];
-    return (guint)mix(hash, word);
-}
-
-static gboolean entries_equal(const void *left, const void *right)
-{
-    const struct entry *a = left;
-    const struct entry *b = right;
-
-    return a->size == b->size && (a->size == 0 || memcmp(a->data, b->data, a->size) == 0);
+    return (uint32_t)hash_mix(hash, word);
 }
 
 interner *interner_new(void)
 {
     interner *set = g_new0(interner, 1);
 
-    set->entries = g_hash_table_new(hash_entry, entries_equal);
+    set->slots = g_new0(struct slot, FIRST_SLOTS);
+    set->slot_count = FIRST_SLOTS;
     set->by_index = g_ptr_array_new();
     set->chunks = g_ptr_array_new_with_free_func(g_free);
     return set;
@@ -68,7 +61,7 @@ void interner_free(interner *set)
 {
     if (!set)
         return;
-    g_hash_table_unref(set->entries);
+    g_free(set->slots);
     g_ptr_array_unref(set->by_index);
     g_ptr_array_unref(set->chunks);
     g_free(set);
@@ -91,32 +84,69 @@ static void *allocate(interner *set, size_t size)
     return set->free_space - size;
 }
 
+static bool holds(const interner *set, const struct slot *slot, const void *data, size_t size)
+{
+    const struct entry *entry = g_ptr_array_index(set->by_index, slot->number - 1);
+
+    return entry->size == size && (size == 0 || memcmp(entry->data, data, size) == 0);
+}
+
+/* The slot that has these bytes, or else the free one that is to have them. */
+static struct slot *slot_for(const interner *set, uint32_t hash, const void *data, size_t size)
+{
+    for (size_t at = hash;; at++) {
+        struct slot *slot = &set->slots[at & (set->slot_count - 1)];
+
+        if (!slot->number || (slot->hash == hash && holds(set, slot, data, size)))
+            return slot;
+    }
+}
+
+static void grow(interner *set)
+{
+    g_autofree struct slot *old = set->slots;
+    size_t old_count = set->slot_count;
+
+    set->slot_count *= 2;
+    set->slots = g_new0(struct slot, set->slot_count);
+    for (size_t i = 0; i < old_count; i++) {
+        size_t at = old[i].hash;
+
+        if (!old[i].number)
+            continue;
+        while (set->slots[at & (set->slot_count - 1)].number)
+            at++;
+        set->slots[at & (set->slot_count - 1)] = old[i];
+    }
+}
+
 bool interner_find(const interner *set, const void *data, size_t size, uint32_t *index)
 {
-    struct entry wanted = {data, (uint32_t)size, 0};
-    const struct entry *found = g_hash_table_lookup(set->entries, &wanted);
+    const struct slot *slot = slot_for(set, hash_bytes(data, size), data, size);
 
-    if (found)
-        *index = found->index;
-    return found != NULL;
+    if (slot->number)
+        *index = slot->number - 1;
+    return slot->number != 0;
 }
 
 uint32_t interner_add(interner *set, const void *data, size_t size)
 {
-    uint32_t index = set->by_index->len;
+    uint32_t hash = hash_bytes(data, size);
+    struct slot *slot = slot_for(set, hash, data, size);
 
-    g_assert(size < UINT32_MAX);
-    if (interner_find(set, data, size, &index))
-        return index;
+    if (slot->number)
+        return slot->number - 1;
     struct entry *entry = allocate(set, sizeof *entry + size + 1);
-    char *copy = (char *)(entry + 1);
+
+    entry->size = size;
     if (size)
-        memcpy(copy, data, size);
-    copy[size] = '\0';
-    *entry = (struct entry){copy, (uint32_t)size, index};
+        memcpy(entry->data, data, size);
+    entry->data[size] = '\0';
     g_ptr_array_add(set->by_index, entry);
-    g_hash_table_add(set->entries, entry);
-    return index;
+    *slot = (struct slot){hash, set->by_index->len};
+    if (set->by_index->len > set->slot_count / 4 * 3)
+        grow(set);
+    return set->by_index->len - 1;
 }
 
 const void *interner_get(const interner *set, uint32_t index, size_t *size)
