@@ -20,7 +20,7 @@ struct scene {
 
 static struct scene begin(void)
 {
-    struct scene s = {{profile_new(), interner_new()}, NULL, execution_log_new(), SECOND};
+    struct scene s = {{profile_new(), key_set_new()}, NULL, execution_log_new(), SECOND};
 
     profile_add_sample_type(s.rows.profile, TYPE_SAMPLES, "count");
     profile_add_sample_type(s.rows.profile, TYPE_WALL, "nanoseconds");
@@ -57,7 +57,7 @@ static profile *finish(struct scene *s)
     execution_log_cut(s->log, s->now, s->rows.profile, 1);
     joiner_free(s->joiner);
     execution_log_free(s->log);
-    interner_free(s->rows.keys);
+    key_set_free(s->rows.keys);
     return s->rows.profile;
 }
 

@@ -1,6 +1,7 @@
 /* The rows of a tally: the samples of its profile, looked up by stack and labels. */
 #pragma once
 
+#include "base/key_set.h"
 #include "profile/profile.h"
 #include "records.h"
 
@@ -13,7 +14,7 @@ struct row_key {
 
 struct rows {
     profile *profile;
-    interner *keys;
+    key_set *keys;
     bool has_wall_time; /* and so a label for the state */
 };
 

@@ -14,15 +14,8 @@
 #define MAX_WARNINGS 20
 #define MAX_TRACING_FRAMES 12
 #define NO_IMAGE UINT32_MAX
-#define RECENT_FRAMES 1024
 #define RECENT_IMAGES 64
 #define TIME_LOG_LIMIT (16 << 20)
-
-struct recent_frame {
-    uint64_t offset;
-    uint32_t image;
-    uint32_t number; /* its index plus 1 */
-};
 
 struct recent_image {
     uintptr_t key[4];
@@ -38,9 +31,8 @@ struct tally {
         recent_images[RECENT_IMAGES]; /* a stack goes back and forth between a few */
     snapshots *snapshots;             /* NULL once passed on */
     uint32_t program;
-    interner *frames;
-    struct recent_frame recent[RECENT_FRAMES]; /* most of a stack is as in the last few */
-    interner *stacks;                          /* frame indices, then the stack_end */
+    key_set *frames;
+    interner *stacks; /* frame indices, then the stack_end */
     struct rows rows;
     joiner *joiner;
     int cpu_column, wall_column;
@@ -111,9 +103,9 @@ tally *tally_new(int64_t period, bool has_wall_time)
     g_array_set_clear_func(sum->images, clear_image);
     sum->snapshots = snapshots_new();
     sum->program = NO_IMAGE;
-    sum->frames = interner_new();
+    sum->frames = key_set_new();
     sum->stacks = interner_new();
-    sum->rows = (struct rows){p, interner_new(), has_wall_time};
+    sum->rows = (struct rows){p, key_set_new(), has_wall_time};
     sum->joiner = joiner_new(&sum->rows, NULL);
     sum->warnings = interner_new();
 
@@ -160,9 +152,9 @@ void tally_free(tally *sum)
     interner_free(sum->image_keys);
     g_array_unref(sum->images);
     snapshots_free(sum->snapshots);
-    interner_free(sum->frames);
+    key_set_free(sum->frames);
     interner_free(sum->stacks);
-    interner_free(sum->rows.keys);
+    key_set_free(sum->rows.keys);
     joiner_free(sum->joiner);
     time_log_free(sum->times);
     interner_free(sum->warnings);
@@ -217,24 +209,28 @@ void tally_set_program(tally *sum, uint32_t image)
     sum->program = image;
 }
 
-static uint32_t add_frame(tally *sum, const struct tally_frame *frame)
+static struct key key_of_frame(struct tally_frame frame)
 {
-    struct recent_frame *recent = &sum->recent[hash_word(&frame->offset) % RECENT_FRAMES];
+    return (struct key){{(uint32_t)frame.offset, (uint32_t)(frame.offset >> 32), frame.image}};
+}
 
-    if (!recent->number || recent->offset != frame->offset || recent->image != frame->image)
-        *recent = (struct recent_frame){frame->offset, frame->image,
-                                        interner_add(sum->frames, frame, sizeof *frame) + 1};
-    return recent->number - 1;
+static struct tally_frame frame_at(const tally *sum, uint32_t index)
+{
+    struct key key = key_set_get(sum->frames, index);
+
+    return (struct tally_frame){(uint64_t)key.word[1] << 32 | key.word[0], key.word[2]};
 }
 
 uint32_t tally_add_stack(tally *sum, const struct tally_frame *leaf_first, size_t count,
                          enum stack_end end)
 {
+    struct key keys[MAX_KERNEL_FRAMES + MAX_FRAMES];
     uint32_t indices[MAX_KERNEL_FRAMES + MAX_FRAMES + 1];
 
     g_assert(count < G_N_ELEMENTS(indices));
     for (size_t i = 0; i < count; i++)
-        indices[i] = add_frame(sum, &leaf_first[i]);
+        keys[i] = key_of_frame(leaf_first[i]);
+    key_set_add_all(sum->frames, keys, count, indices);
     indices[count] = end;
     return interner_add(sum->stacks, indices, (count + 1) * sizeof *indices);
 }
@@ -339,7 +335,7 @@ struct tally_site tally_import(tally *sum, const tally *from, struct tally_site 
     g_autofree struct profile_label *labels = g_memdup2(old, count * sizeof *old);
 
     for (size_t i = 0; i < depth; i++) {
-        frames[i] = *(const struct tally_frame *)interner_get(from->frames, stack[i], NULL);
+        frames[i] = frame_at(from, stack[i]);
         const struct image *image = &g_array_index(from->images, struct image, frames[i].image);
 
         frames[i].image = tally_add_image(sum, image);
@@ -380,20 +376,20 @@ void tally_add_fact(tally *sum, const char *kind, const char *name, int64_t valu
     profile_add_fact(sum->profile, sum->id, kind, name, value);
 }
 
-static int compare_frames(const void *left, const void *right, void *frames)
+static int compare_frames(const void *left, const void *right, void *sum)
 {
-    const struct tally_frame *a = interner_get(frames, *(const uint32_t *)left, NULL);
-    const struct tally_frame *b = interner_get(frames, *(const uint32_t *)right, NULL);
+    struct tally_frame a = frame_at(sum, *(const uint32_t *)left);
+    struct tally_frame b = frame_at(sum, *(const uint32_t *)right);
 
-    if (a->image != b->image)
-        return a->image < b->image ? -1 : 1;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    if (a.image != b.image)
+        return a.image < b.image ? -1 : 1;
+    return (a.offset > b.offset) - (a.offset < b.offset);
 }
 
 /* Each frame's location in the profile. */
 static uint32_t *resolve_frames(tally *sum, symbolizer *names)
 {
-    uint32_t count = interner_count(sum->frames);
+    uint32_t count = key_set_count(sum->frames);
     uint32_t *location_of = g_new(uint32_t, count);
     g_autofree uint32_t *order = g_new(uint32_t, count);
     g_autofree uint32_t *locations = g_new(uint32_t, count);
@@ -404,17 +400,12 @@ static uint32_t *resolve_frames(tally *sum, symbolizer *names)
         symbolizer_resolve(names, sum->profile, &images[sum->program], NULL, NULL, 0);
     for (uint32_t i = 0; i < count; i++)
         order[i] = i;
-    g_qsort_with_data(order, (int)count, sizeof *order, compare_frames, sum->frames);
+    g_qsort_with_data(order, (int)count, sizeof *order, compare_frames, sum);
     for (uint32_t first = 0, end; first < count; first = end) {
-        const struct tally_frame *frame = interner_get(sum->frames, order[first], NULL);
-        uint32_t image = frame->image;
+        uint32_t image = frame_at(sum, order[first]).image;
 
-        for (end = first; end < count; end++) {
-            frame = interner_get(sum->frames, order[end], NULL);
-            if (frame->image != image)
-                break;
-            offsets[end] = frame->offset;
-        }
+        for (end = first; end < count && frame_at(sum, order[end]).image == image; end++)
+            offsets[end] = frame_at(sum, order[end]).offset;
         symbolizer_resolve(names, sum->profile, &images[image], offsets + first, locations + first,
                            end - first);
         for (uint32_t i = first; i < end; i++)
@@ -433,8 +424,8 @@ static size_t tracing_frames(const tally *sum, const uint32_t *frames, size_t de
     size_t count = 0;
 
     for (size_t i = 0; sum->rows.has_wall_time && i < MIN(depth, MAX_TRACING_FRAMES); i++) {
-        const struct tally_frame *frame = interner_get(sum->frames, frames[i], NULL);
-        if (g_array_index(sum->images, struct image, frame->image).kind != IMAGE_KERNEL)
+        uint32_t image = frame_at(sum, frames[i]).image;
+        if (g_array_index(sum->images, struct image, image).kind != IMAGE_KERNEL)
             break;
         const char *name = profile_location_name(sum->profile, location_of[frames[i]]);
         if (count ? g_str_has_prefix(name, "schedule") : i && strcmp(name, "__schedule") == 0)

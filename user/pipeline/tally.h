@@ -13,7 +13,6 @@ typedef struct tally tally;
 struct tally_frame {
     uint64_t offset; /* in the image */
     uint32_t image;
-    uint32_t reserved; /* 0 */
 };
 
 /* A stack with its labels. */
