@@ -61,6 +61,23 @@ static int open_file(void *unused, uint32_t pid, const char *name, int flags)
     return fd_checked(open(path, flags | O_CLOEXEC));
 }
 
+/* For a file of no known size, g_file_get_contents() sets up a stdio stream, which costs more. */
+static GBytes *read_whole(const char *path)
+{
+    g_auto(owned_fd) fd = open(path, O_RDONLY | O_CLOEXEC);
+    g_autoptr(GByteArray) all = g_byte_array_new();
+    guint8 block[4096];
+
+    if (fd < 0)
+        return NULL;
+    for (ssize_t got; (got = read(fd, block, sizeof block)) != 0;) {
+        if (got < 0 && errno != EINTR)
+            return NULL;
+        g_byte_array_append(all, block, (guint)MAX(got, 0));
+    }
+    return g_byte_array_free_to_bytes(g_steal_pointer(&all));
+}
+
 static GBytes *read_range(const char *path, uint64_t offset, size_t size)
 {
     g_auto(owned_fd) fd = fd_checked(open(path, O_RDONLY | O_CLOEXEC));
@@ -103,11 +120,10 @@ static GBytes *answer(void *unused, const struct question *question)
 {
     g_autofree char *path = path_of(question->pid, question->name);
     char *text;
-    gsize size;
 
     switch (question->kind) {
     case ASK_FILE:
-        return g_file_get_contents(path, &text, &size, NULL) ? g_bytes_new_take(text, size) : NULL;
+        return read_whole(path);
     case ASK_RANGE:
         return read_range(path, question->offset, question->size);
     case ASK_LINK:
