@@ -8,7 +8,10 @@
 struct kernel_types {
     GBytes *file;
     const char *names;
-    GPtrArray *types; /* by id */
+    const char *records;
+    uint32_t *offsets; /* in `records`, by id, from 1 */
+    uint32_t count;    /* with void, whose id is 0 */
+    GArray *roots;     /* the ids of those that is_root() holds for, which are a small part */
 };
 
 /* The size of a type's record and the data that follows it; 0 for an unknown kind. */
@@ -49,6 +52,18 @@ static GBytes *read_file(void)
                : NULL;
 }
 
+/* Whether a CO-RE relocation can start from this type. */
+static bool is_root(const struct btf_type *type)
+{
+    return type->name_off &&
+           (btf_is_composite(type) || btf_is_any_enum(type) || btf_is_typedef(type));
+}
+
+static const struct btf_type *type_at(const kernel_types *all, uint32_t id)
+{
+    return (const struct btf_type *)(all->records + all->offsets[id]);
+}
+
 static bool index_types(kernel_types *all)
 {
     size_t size;
@@ -58,21 +73,28 @@ static bool index_types(kernel_types *all)
         (size_t)header->hdr_len + header->type_off + header->type_len > size ||
         (size_t)header->hdr_len + header->str_off + header->str_len > size)
         return false;
-    const char *at = (const char *)header + header->hdr_len + header->type_off;
-    const char *end = at + header->type_len;
+    size_t at = 0;
 
+    all->records = (const char *)header + header->hdr_len + header->type_off;
     all->names = (const char *)header + header->hdr_len + header->str_off;
-    g_ptr_array_add(all->types, NULL); /* void */
-    for (; at < end && (size = record_size((const struct btf_type *)at)); at += size)
-        g_ptr_array_add(all->types, (void *)at);
-    return at == end;
+    all->offsets = g_new(uint32_t, header->type_len / sizeof(struct btf_type) + 1);
+    for (all->count = 1; at + sizeof(struct btf_type) <= header->type_len; at += size) {
+        const struct btf_type *type = (const struct btf_type *)(all->records + at);
+
+        if (!(size = record_size(type)))
+            return false;
+        if (is_root(type))
+            g_array_append_val(all->roots, all->count);
+        all->offsets[all->count++] = (uint32_t)at;
+    }
+    return at == header->type_len;
 }
 
 kernel_types *kernel_types_load(void)
 {
     g_autoptr(kernel_types) all = g_new(kernel_types, 1);
 
-    *all = (kernel_types){read_file(), .types = g_ptr_array_new()};
+    *all = (kernel_types){read_file(), .roots = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
     if (all->file && index_types(all))
         return g_steal_pointer(&all);
     if (all->file)
@@ -85,15 +107,9 @@ void kernel_types_free(kernel_types *all)
     if (!all)
         return;
     g_bytes_unref(all->file);
-    g_ptr_array_unref(all->types);
+    g_free(all->offsets);
+    g_array_unref(all->roots);
     g_free(all);
-}
-
-/* Whether a CO-RE relocation can start from this type. */
-static bool is_root(const struct btf_type *type)
-{
-    return type->name_off &&
-           (btf_is_composite(type) || btf_is_any_enum(type) || btf_is_typedef(type));
 }
 
 /* What follows three underscores only tells our variants of one type apart. */
@@ -156,7 +172,7 @@ static void select_parts(struct selection *chosen, struct btf_type *copy)
         btf_array(copy)->type = select_type(chosen, btf_array(copy)->type);
         btf_array(copy)->index_type = select_type(chosen, btf_array(copy)->index_type);
     } else if (btf_is_typedef(copy) || btf_is_mod(copy)) {
-        bool is_function = copy->type && btf_is_func_proto(chosen->all->types->pdata[copy->type]);
+        bool is_function = copy->type && btf_is_func_proto(type_at(chosen->all, copy->type));
 
         copy->type = is_function ? 0 : select_type(chosen, copy->type);
     } else if (btf_is_ptr(copy)) {
@@ -173,14 +189,14 @@ GBytes *kernel_types_reduce(const kernel_types *all, const struct btf *own)
     struct selection chosen = {all, old_ids, new_ids, names};
     GByteArray *few = g_byte_array_new();
 
-    for (uint32_t id = 1; id < all->types->len; id++) {
-        const struct btf_type *type = all->types->pdata[id];
+    for (guint i = 0; i < all->roots->len; i++) {
+        uint32_t id = g_array_index(all->roots, uint32_t, i);
 
-        if (is_root(type) && g_hash_table_contains(wanted, all->names + type->name_off))
+        if (g_hash_table_contains(wanted, all->names + type_at(all, id)->name_off))
             select_type(&chosen, id);
     }
     for (guint i = 0; i < old_ids->len; i++) {
-        const struct btf_type *type = all->types->pdata[g_array_index(old_ids, uint32_t, i)];
+        const struct btf_type *type = type_at(all, g_array_index(old_ids, uint32_t, i));
         guint at = few->len;
 
         g_byte_array_append(few, (const guint8 *)type, (guint)record_size(type));
@@ -240,8 +256,8 @@ void kernel_types_handle_tracing(void)
 /* 0, with errno set, if there is none. */
 static int find_type(const kernel_types *all, const char *name, unsigned kind)
 {
-    for (guint id = 1; id < all->types->len; id++) {
-        const struct btf_type *type = all->types->pdata[id];
+    for (guint id = 1; id < all->count; id++) {
+        const struct btf_type *type = type_at(all, id);
 
         if (btf_kind(type) == kind && strcmp(all->names + type->name_off, name) == 0)
             return (int)id;
