@@ -27,6 +27,10 @@ def test_a_function_needs_no_import_path_and_a_near_one_is_suggested(tmp_path, f
     assert "main.(*server).handle" in refused("server.handle", server)
 
 
+def test_a_position_independent_program_with_no_library_is_checked_before_it_starts(tmp_path):
+    assert "did you mean" in refused("main.(*server).handel", build(tmp_path, "-buildmode=pie"))
+
+
 def test_a_string_is_refused_with_the_way_to_read_it(tmp_path):
     assert "EXPR.str:str[EXPR.len]" in refused("main.(*server).handle=route", build(tmp_path))
 

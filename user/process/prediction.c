@@ -3,6 +3,7 @@
 #include "base/caller.h"
 #include "base/fd.h"
 #include "process/launch.h"
+#include "symbols/dynamic.h"
 
 #include <grp.h>
 #include <string.h>
@@ -46,7 +47,10 @@ static GPtrArray *predict_program(const char *path)
     if (!file)
         return NULL;
     g_ptr_array_add(program, file);
-    const Elf64_Phdr *interpreter = elf_file_segment(file, PT_INTERP);
+    uint64_t library;
+    /* A position-independent Go program names a dynamic linker even if it needs no library. */
+    const Elf64_Phdr *interpreter =
+        dynamic_tag(file, DT_NEEDED, &library) ? elf_file_segment(file, PT_INTERP) : NULL;
     g_autofree char *listing = interpreter ? list_libraries(file, interpreter) : NULL;
     g_auto(GStrv) lines = g_strsplit(listing ? listing : "", "\n", MAX_LIBRARIES);
 
