@@ -30,10 +30,10 @@ struct interner {
     size_t memory;
 };
 
-static uint32_t hash_bytes(const char *data, size_t size)
+static uint32_t hash_bytes(const interner *set, const char *data, size_t size)
 {
-    /* An address differs from run to run, so a file cannot be made of colliding entries. */
-    uint64_t hash = hash_mix((uintptr_t)hash_bytes, size);
+    /* The heap's place differs from run to run, so no file can be made of colliding entries. */
+    uint64_t hash = hash_mix((uintptr_t)set, size);
     uint64_t word = 0;
     size_t at = 0;
 
@@ -122,7 +122,7 @@ static void grow(interner *set)
 
 bool interner_find(const interner *set, const void *data, size_t size, uint32_t *index)
 {
-    const struct slot *slot = slot_for(set, hash_bytes(data, size), data, size);
+    const struct slot *slot = slot_for(set, hash_bytes(set, data, size), data, size);
 
     if (slot->number)
         *index = slot->number - 1;
@@ -131,7 +131,7 @@ bool interner_find(const interner *set, const void *data, size_t size, uint32_t 
 
 uint32_t interner_add(interner *set, const void *data, size_t size)
 {
-    uint32_t hash = hash_bytes(data, size);
+    uint32_t hash = hash_bytes(set, data, size);
     struct slot *slot = slot_for(set, hash, data, size);
 
     if (slot->number)
