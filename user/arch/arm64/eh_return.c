@@ -107,36 +107,42 @@ bool eh_return_mend_caller(struct registers *caller, uint64_t sp, const memory *
     return false;
 }
 
-/* A frame of fixed size is made before the first branch after the frame pointer has been set. */
+/*
+ * A frame of fixed size is made before the first branch after the frame pointer has been set, and
+ * nothing jumps back into that. A loop there probes a large frame, or calls alloca.
+ */
 bool eh_return_fp_distance(const elf_file *file, const fde *caller, int64_t *distance)
 {
     const struct fde_header *function = fde_header(caller);
     uint8_t bytes[MAX_CALLER];
     struct reader code = {bytes, function->end - function->start};
-    bool has_fp = false, is_made = false;
+    int64_t at = 0, fp_set_at = -1, grown_at = -1;
+    bool is_made = false;
     struct instruction next;
 
     if (code.size > sizeof bytes || !elf_file_read(file, function->start, bytes, code.size))
         return false;
-    while (reader_has_more(&code)) {
+    for (; reader_has_more(&code); at += INSTRUCTION_SIZE) {
         if (!instruction_decode(&code, &next) || next.spoils_sp)
             return false;
         bool moves_sp = next.effect == EFFECT_ADD_SP || next.effect == EFFECT_STORE;
+        bool jumps = next.effect == EFFECT_BRANCH || next.effect == EFFECT_JUMP;
+        int64_t target = at + (int64_t)INSTRUCTION_SIZE + next.value;
 
         if (next.effect == EFFECT_FP_FROM_SP) {
-            if (has_fp)
+            if (fp_set_at >= 0)
                 return false;
-            has_fp = true;
+            fp_set_at = at;
             *distance = next.value;
-        } else if (has_fp && moves_sp && next.value < 0) {
+        } else if (fp_set_at >= 0 && moves_sp && next.value < 0) {
             if (is_made)
                 return false;
+            grown_at = at;
             *distance -= next.value;
-        } else if (has_fp && !is_made && next.effect >= EFFECT_CALL) {
-            if (next.effect == EFFECT_BRANCH && next.value < 0) /* it may probe a large frame */
-                return false;
-            is_made = true;
+        } else if (jumps && target > fp_set_at && target <= grown_at) {
+            return false;
         }
+        is_made |= fp_set_at >= 0 && next.effect >= EFFECT_CALL;
     }
     return is_made;
 }
