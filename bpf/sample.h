@@ -88,10 +88,14 @@ static __always_inline void describe_registers(struct thread_record *record,
 /*
  * Fills in the header and the sources. False if the thread has no user stack to walk. `user` has
  * the registers of a thread that was interrupted in user mode, and is otherwise NULL.
+ *
+ * A thread that exits can be joined, and its stack and slot reused, while it still has its mm. A
+ * waker is safe from that: it has yet to wake the thread that joins it.
  */
-static __always_inline bool begin_sample(struct scratch *scratch, struct task_struct *task,
-                                         const interrupted_registers *user,
-                                         const struct process_view *view, __u32 pid, __u64 now)
+static __always_inline bool begin_sample_as(bool is_waker, struct scratch *scratch,
+                                            struct task_struct *task,
+                                            const interrupted_registers *user,
+                                            const struct process_view *view, __u32 pid, __u64 now)
 {
     struct sample_record *sample = &scratch->sample;
 
@@ -104,8 +108,7 @@ static __always_inline bool begin_sample(struct scratch *scratch, struct task_st
 
     if (sample->flags & SAMPLE_NO_MEMORY)
         return false;
-    /* A thread can be joined, and its stack and thread-locals reused, while it still has its mm. */
-    if (!task->mm || (task->flags & PF_EXITING)) {
+    if (!task->mm || (!is_waker && (task->flags & PF_EXITING) && task->signal->live.counter)) {
         sample->end = END_EXITING;
         return false;
     }
@@ -126,6 +129,13 @@ static __always_inline bool begin_sample(struct scratch *scratch, struct task_st
         (struct cursor){scratch->saved.ip - in_syscall, scratch->saved.sp, scratch->saved.bp, 0};
     SET_LINK(&scratch->cursor, link_of(&scratch->saved));
     return true;
+}
+
+static __always_inline bool begin_sample(struct scratch *scratch, struct task_struct *task,
+                                         const interrupted_registers *user,
+                                         const struct process_view *view, __u32 pid, __u64 now)
+{
+    return begin_sample_as(false, scratch, task, user, view, pid, now);
 }
 
 static __always_inline void append_kernel_stack(struct scratch *scratch, void *context)

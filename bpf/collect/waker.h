@@ -112,7 +112,7 @@ static __always_inline __u64 announce_waker(struct task_struct *task,
 
     if (!scratch || !count)
         return 0;
-    if (begin_sample(scratch, task, NULL, view, pid, 0))
+    if (begin_sample_as(true, scratch, task, NULL, view, pid, 0))
         append_user_stack(scratch, true);
     __builtin_memcpy(scratch->sample.thread_name, task->group_leader->comm, sizeof task->comm);
     sign(scratch, THREAD_RUNNING);

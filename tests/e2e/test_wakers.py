@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from harness import OPSCOPE, opscope, recording, running, started, workload
+from harness import OPSCOPE, opscope, record, recording, running, started, workload
 from made_profiles import PERIOD, Builder
 from profiles import Profile
 from reports import report, report_json, waiting_profile
-from waker_checks import CHAIN, WOKEN_BY, assert_names_the_planted_wakers, wakers_of
+from waker_checks import CHAIN, WOKEN_BY, assert_names_the_planted_wakers, is_blocked, wakers_of
 
 
 def record_server(*flags, **options):
@@ -37,6 +37,13 @@ def test_the_wait_for_a_lock_agrees_with_the_servers_own_clock(served):
     awake = profile.total(lambda s: s.op == "GET /get" and s.labels["state"] != "sleeping", "wall")
     found = wakers_of(profile, "GET /get")
     assert waited - awake / 1e9 - 0.005 < found["refresh"] + found.get(None, 0) <= waited + 0.005
+
+
+def test_a_thread_that_exits_is_a_known_waker_of_the_one_that_joins_it():
+    profile = record("--wall", "--", workload("target_heirs.c"), 0.01)
+    joins = profile.by(lambda s: s.labels.get(WOKEN_BY),
+                       lambda s: s.has("run_thread") and is_blocked(s), "wall")
+    assert joins["[outside any op]"] > 10 * joins["[op unknown]"], joins
 
 
 def test_the_report_follows_the_chain(served):

@@ -25,7 +25,7 @@ FRAME static void *inherit(void *unused)
     return NULL;
 }
 
-static void run_thread(void *(*function)(void *))
+FRAME static void run_thread(void *(*function)(void *))
 {
     pthread_t thread;
 
