@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "elf/elf_file.h"
+#include "elf/code_window.h"
 #include "unwind/fde.h"
 
 /* `end` is where the row at `vaddr` ends. It is lowered to where the answer changes. */
-bool row_is_false(const elf_file *file, fde *entry, const struct fde_row *row, uint64_t vaddr,
+bool row_is_false(struct code_window *window, fde *entry, const struct fde_row *row, uint64_t vaddr,
                   uint64_t *end);

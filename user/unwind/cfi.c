@@ -31,6 +31,7 @@ struct point {
 
 struct cfi {
     elf_file *file;
+    struct code_window window;
     fde_table *tables[2]; /* by enum fde_section; NULL until needed */
     go_table *go;
     bool looked_for_go;
@@ -55,6 +56,7 @@ cfi *cfi_new(elf_file *file)
     cfi *info = g_new0(cfi, 1);
 
     info->file = elf_file_ref(file);
+    info->window.file = file;
     info->points = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_point, NULL);
     info->learned_pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return info;
@@ -69,6 +71,7 @@ void cfi_free(cfi *info)
     go_table_free(info->go);
     fde_table_free(info->tables[FDE_EH_FRAME]);
     fde_table_free(info->tables[FDE_DEBUG_FRAME]);
+    g_free(info->window.bytes);
     elf_file_unref(info->file);
     g_free(info);
 }
@@ -87,7 +90,7 @@ static bool find_in_table(cfi *info, enum fde_section section, uint64_t vaddr, s
         return false;
     if (!fde_find_row(entry, vaddr, &way->row, &limit)) {
         way->row = (struct fde_row){.cfa.kind = LOCATION_UNDEFINED};
-    } else if (row_is_false(info->file, entry, &way->row, vaddr, &limit)) {
+    } else if (row_is_false(&info->window, entry, &way->row, vaddr, &limit)) {
         *end = MIN(*end, limit);
         return false;
     } else {

@@ -53,7 +53,7 @@ static bool changes(const struct instruction *decoded, unsigned number)
  * wrong after an instruction that changes the frame address's base register without starting a new
  * row, and stays wrong until the next call, jump or return.
  */
-bool row_is_false(const elf_file *file, fde *entry, const struct fde_row *row, uint64_t vaddr,
+bool row_is_false(struct code_window *window, fde *entry, const struct fde_row *row, uint64_t vaddr,
                   uint64_t *end)
 {
     const struct fde_header *function = fde_header(entry);
@@ -71,7 +71,7 @@ bool row_is_false(const elf_file *file, fde *entry, const struct fde_row *row, u
     size_t after = MIN((*end - here) / INSTRUCTION_SIZE, LOOKAHEAD);
     uint64_t start = here - before * INSTRUCTION_SIZE;
 
-    if (!after || !elf_file_read(file, start, code, (before + after) * INSTRUCTION_SIZE))
+    if (!after || !code_window_read(window, start, code, (before + after) * INSTRUCTION_SIZE))
         return false;
     for (size_t i = before; i-- > 0;) {
         struct instruction earlier = decode(&code[i]);
