@@ -103,6 +103,12 @@ def test_keys_choose_sort_pause_and_save(tmp_path, planner):
     assert any(sample.has("[op] merge_join", "main", "cost_plan") for sample in profile.samples)
 
 
+def test_microseconds_keep_their_unit_where_no_locale_is_installed(tmp_path, planner):
+    job = """unshare -m sh -c 'mount -t tmpfs none /usr/lib/locale && exec "$@"' sh {}"""
+    with top(tmp_path, "-p", planner.pid, job=job) as terminal:
+        terminal.shows(r"\d [uµ]s +[01]\.\d\d +merge_join$")
+
+
 def test_it_follows_a_resize_down_to_nothing_and_back(tmp_path, planner):
     with top(tmp_path, "-p", planner.pid) as terminal:
         terminal.shows("push_filter")

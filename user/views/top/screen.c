@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -127,8 +128,10 @@ void screen_line(screen *s, int row, enum screen_style style, const char *text)
     static const attr_t attributes[] = {
         [SCREEN_STRONG] = A_BOLD, [SCREEN_FAINT] = A_DIM, [SCREEN_SELECTED] = A_REVERSE};
     g_autoptr(GString) line = g_string_new(NULL);
+    /* With no UTF-8 locale, curses would show "µs" as " s". */
+    g_autofree char *in_ascii = MB_CUR_MAX == 1 ? g_str_to_ascii(text, "C") : NULL;
 
-    text_append_cell(line, text, COLS);
+    text_append_cell(line, in_ascii ? in_ascii : text, COLS);
     attrset((int)attributes[style]);
     mvaddstr(row, 0, line->str);
 }
