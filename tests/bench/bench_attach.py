@@ -19,13 +19,17 @@ from timed_profiles import MS, runs_of
 from timers import RATE
 
 ROUNDS = 9
+# A tracepoint that was detached a moment ago is attached again only after an RCU grace period.
+PAUSE = 0.3
 
 
 def start_of_opscope(pid, output):
+    time.sleep(PAUSE)
     start = time.time_ns()
     run(OPSCOPE, "record", "-p", pid, "-d", "50ms", "--no-dwarf", "-o", output)
     profile = Profile(output)
-    assert set(profile.by(lambda sample: sample.incomplete)) == {None}
+    broken = [sample.frames for sample in profile.samples if sample.incomplete]
+    assert not broken, broken
     first = min(each.end for raw in profile.raw.sample for each in runs_of(profile.raw, raw, 0))
     return (first - start) / MS
 
@@ -33,6 +37,7 @@ def start_of_opscope(pid, output):
 def start_of_bpftrace(pid):
     script = (f"profile:hz:{RATE} /pid == {pid}/ {{ @[kstack, ustack] = count(); "
               "if (!@first) { @first = nsecs; } } interval:ms:50 { exit(); } END { clear(@); }")
+    time.sleep(PAUSE)
     start = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
     first = int(re.search(r"@first: (\d+)", run("bpftrace", "-e", script).stdout)[1])
     return (first - start) / MS
