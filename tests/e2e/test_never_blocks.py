@@ -248,7 +248,9 @@ def test_a_program_that_keeps_execing_itself_needs_no_more_descriptors(tmp_path)
     milliseconds = profile.by("op", value="cpu")["call"] / 1e6
     took = sorted(map(float, result.stdout.split()))
     noise = 0.1 * calls + 5 * calls ** 0.5
-    assert sum(took[:calls]) - noise < milliseconds < sum(took[-calls:]) + noise
+    # A program is often missed because no tick fell in it. Those that are hit stand for it too.
+    assert sum(took[:calls]) - noise < milliseconds < sum(took) + noise
+    assert not missed or "times per call may be too high" in " ".join(profile.warnings)
 
 
 def test_hot_mappings_stay_in_bpf_among_more_than_it_has_room_for(tmp_path):

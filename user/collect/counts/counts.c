@@ -139,7 +139,7 @@ static void cut(void *context, int64_t time, int64_t missed)
     if (missed && g_hash_table_size(c->sums))
         profile_warn(tally_profile(sum),
                      "%s programs ended before their counters could be read; their calls are left "
-                     "out, and their time is not under their ops",
+                     "out, so calls are too few, and times per call may be too high",
                      ended);
     g_hash_table_foreach(c->sums, add_fact, sum);
     g_hash_table_remove_all(c->sums);
