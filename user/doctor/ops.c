@@ -107,10 +107,7 @@ static bool examine_descendants(struct findings *found, uint32_t pid, files *cac
         uint32_t id = g_array_index(pids, uint32_t, i);
         g_autoptr(process) descendant = process_snapshot_of(id, cache);
 
-        if (!descendant)
-            continue;
-        libopscope_update(descendant, cache, false, is_never_outdated, NULL);
-        if (descendant->copies->len) {
+        if (descendant && descendant->copies->len) {
             findings_add(found, VERDICT_OK, "ops",
                          "none of its own, but a recording follows its descendants, and %u has "
                          "libopscope; 'opscope doctor -p %u' lists its ops",
