@@ -105,9 +105,10 @@ def test_frame_pointers_are_followed(guest):
 @large_pages
 def test_musl_has_whole_stacks_and_ops(guest):
     cases = ("plain", "signal", "altstack", "thread_altstack", "vdso", "syscall")
-    profile = guest.run(f"record out --no-dwarf -F 499 -- musl-cases 0.1 {' '.join(cases)}")
+    script = f"record out --no-dwarf -F 499 -- musl-cases 0.1 {' '.join(cases)}"
+    profile = guest.run(script).profile("out")
     for case in cases:
-        assert_chain(profile.profile("out"), case)
+        assert_chain(profile, case)
 
 
 @large_pages
