@@ -40,7 +40,7 @@ def require_version(recipe, *command):
     """Other distributions than Debian have versions that the recipe is not meant for."""
     answer = run(*command)
     version = re.search(r"\d+\.\d+\.\d+", answer.stdout + answer.stderr)[0]
-    if f" {version}]" not in opscope("recipes", recipe).stdout:
+    if f" {version} for x86-64]" not in opscope("recipes", recipe).stdout:
         pytest.skip(f"the recipe {recipe} has no section for {version}")
 
 
