@@ -12,7 +12,7 @@ from otlp_receiver import CPU, PATH, TICKS, WALL, collecting, failing, needs_dec
 from profiles import Profile
 from receiver import Handler
 from test_push import certificate
-from timed_profiles import MS, NOON, SECOND, Timed, header_of, runs_of
+from timed_profiles import MS, NOON, SECOND, Timed, header_of, tick_starts
 
 pytestmark = needs_decoder
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -53,6 +53,15 @@ def record_and_push(folder, *arguments):
     return server, recorded
 
 
+def assert_same_ticks(samples, raw):
+    slot = header_of(raw).resolution_nanos
+    in_file = sorted(start for sample in raw.sample for start in tick_starts(raw, sample))
+    in_request = sorted(time for sample in samples for time in sample.timestamps)
+    assert len(in_request) == len(in_file) == sum(sample.value[0] for sample in raw.sample)
+    assert [(ours, start) for ours, start in zip(in_request, in_file)
+            if not 0 <= ours - start < slot] == []
+
+
 def test_a_recording_arrives_with_its_ops_stacks_and_times(tmp_path):
     server, recorded = record_and_push(tmp_path)
     [ticks] = server.uploads
@@ -65,11 +74,7 @@ def test_a_recording_arrives_with_its_ops_stacks_and_times(tmp_path):
                              ("thread_name", "thread.name")]:
         assert server.query(TICKS, attribute) == recorded.by(label)
     assert server.query(by=lambda s: s.frames) == recorded.by(lambda s: tuple(s.frames))
-    slot = header_of(recorded.raw).resolution_nanos
-    in_file = sorted(run.start for s in recorded.raw.sample
-                     for run in runs_of(recorded.raw, s, 0) for _ in range(run.weight))
-    in_request = sorted(time for s in ticks.samples for time in s.timestamps)
-    assert all(0 <= ours - start < slot for ours, start in zip(in_request, in_file, strict=True))
+    assert_same_ticks(ticks.samples, recorded.raw)
 
 
 def test_a_recording_of_wall_time_arrives_in_nanoseconds(tmp_path):
@@ -115,6 +120,11 @@ def test_ticks_become_timestamps_within_their_slots(sent):
     [sample] = sent(Timed(1).add(["f"], 3).during([(5, 1, 2), (700, 1, 1)]), *SHOP).samples()
     assert sample.timestamps == [NOON + 5 * MS, NOON + 5 * MS + MS // 2, NOON + 700 * MS]
     assert sample.values == []
+
+
+def test_a_run_that_weighs_less_than_its_ticks_sends_them_all(sent):
+    made = Timed(1).add(["f"], 2).during([(2, 1, 1)]).add(["g"], 6).during([(4, 1, 1), (9, 1, 2)])
+    assert_same_ticks(sent(made, *SHOP).samples(), made.raw)
 
 
 def test_each_wait_keeps_its_start(sent):

@@ -72,3 +72,10 @@ def runs_of(raw, sample, column):
         if types >> column & 1:
             return runs
     return []
+
+
+def tick_starts(raw, sample):
+    """The start of each tick's run. Weights are proportions: two ticks of a slot can weigh 1."""
+    runs = runs_of(raw, sample, 0)
+    whole = sum(run.weight for run in runs)
+    return [run.start for run in runs for _ in range(sample.value[0] * run.weight // whole)]
