@@ -40,6 +40,18 @@ bool fd_read_at(int fd, void *buffer, size_t size, uint64_t offset)
     return true;
 }
 
+bool fd_read_all(int fd, GByteArray *all)
+{
+    guint8 block[16384];
+
+    for (ssize_t got; (got = read(fd, block, sizeof block)) != 0;) {
+        if (got < 0 && errno != EINTR)
+            return false;
+        g_byte_array_append(all, block, (guint)MAX(got, 0));
+    }
+    return true;
+}
+
 bool fd_write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {

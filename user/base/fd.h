@@ -26,6 +26,9 @@ bool fd_has_room(int count);
 /* False unless all `size` bytes were there. */
 bool fd_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 
+/* Appends the rest of a file to `all`. False, with errno set, if a read fails before its end. */
+bool fd_read_all(int fd, GByteArray *all);
+
 /* False, with errno set, unless all was written. */
 bool fd_write_all(int fd, const void *data, size_t size);
 

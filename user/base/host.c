@@ -64,18 +64,11 @@ static int open_file(void *unused, uint32_t pid, const char *name, int flags)
 /* For a file of no known size, g_file_get_contents() sets up a stdio stream, which costs more. */
 static GBytes *read_whole(const char *path)
 {
-    g_auto(owned_fd) fd = open(path, O_RDONLY | O_CLOEXEC);
+    g_auto(owned_fd) fd = fd_checked(open(path, O_RDONLY | O_CLOEXEC));
     g_autoptr(GByteArray) all = g_byte_array_new();
-    guint8 block[4096];
 
-    if (fd < 0)
-        return NULL;
-    for (ssize_t got; (got = read(fd, block, sizeof block)) != 0;) {
-        if (got < 0 && errno != EINTR)
-            return NULL;
-        g_byte_array_append(all, block, (guint)MAX(got, 0));
-    }
-    return g_byte_array_free_to_bytes(g_steal_pointer(&all));
+    return fd >= 0 && fd_read_all(fd, all) ? g_byte_array_free_to_bytes(g_steal_pointer(&all))
+                                           : NULL;
 }
 
 static GBytes *read_range(const char *path, uint64_t offset, size_t size)

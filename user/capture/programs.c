@@ -288,14 +288,11 @@ GBytes *programs_iterate(programs *bpf, const char *name)
 {
     g_auto(owned_fd) fd = bpf_iter_create(bpf_link__fd(g_hash_table_lookup(bpf->links, name)));
     g_autoptr(GByteArray) all = g_byte_array_new();
-    guint8 block[16384];
 
-    for (ssize_t got; (got = read(fd, block, sizeof block)) != 0;) {
-        /* EAGAIN: it has gone through a great many tasks that are not ours. */
-        if (got < 0 && errno != EAGAIN && errno != EINTR)
+    /* EAGAIN: it has gone through a great many tasks that are not ours. */
+    while (!fd_read_all(fd, all))
+        if (errno != EAGAIN)
             return NULL;
-        g_byte_array_append(all, block, (guint)MAX(got, 0));
-    }
     return g_byte_array_free_to_bytes(g_steal_pointer(&all));
 }
 
