@@ -13,6 +13,12 @@ struct op_ticks {
     int64_t queued;
 };
 
+/* An op's time alone is that by its ticks, plus `of_doubt` times its doubt, all times `factor`. */
+struct correction {
+    double of_doubt;
+    double factor;
+};
+
 struct parallelism {
     int running;
     int runnable;
@@ -151,26 +157,50 @@ static double estimate(const struct op_ticks *op, int64_t count, double overall)
     return (double)op->time * (op->ticks ? (double)count / (double)op->ticks : overall);
 }
 
+/* The part of an op's time alone that is in doubt: none if all its ticks say the same. */
+static double doubt_of(const struct op_ticks *op, double overall)
+{
+    double by_ticks = estimate(op, op->alone, overall);
+
+    return by_ticks * (1 - by_ticks / fmax((double)op->time, 1));
+}
+
+/*
+ * The time that one thread ran alone is known, and the ticks only share it out. Their error goes to
+ * the ops that they found both alone and not. What those cannot take goes to all.
+ */
+static struct correction correction_for(const parallelism *threads, double alone, double overall)
+{
+    double estimated = 0, doubt = 0;
+    const struct op_ticks *op;
+    GHashTableIter each;
+
+    g_hash_table_iter_init(&each, threads->by_op);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&op)) {
+        estimated += estimate(op, op->alone, overall);
+        doubt += doubt_of(op, overall);
+    }
+    double of_doubt = CLAMP((alone - estimated) / fmax(doubt, 1), -1, 1);
+    return (struct correction){of_doubt, alone / fmax(estimated + of_doubt * doubt, 1)};
+}
+
 static void add_op_facts(const parallelism *threads, tally *sum)
 {
     double ran = fmax(moment_of(threads->time_with, 1), 1);
     double peers = moment_of(threads->time_with, 2) / ran;
     double alone =
         threads->time_with->len > 1 ? (double)g_array_index(threads->time_with, int64_t, 1) : 0;
-    double estimated_alone = 0;
+    struct correction correction = correction_for(threads, alone, alone / ran);
     const struct op_ticks *op;
     GHashTableIter each;
     void *name_id;
 
     g_hash_table_iter_init(&each, threads->by_op);
-    while (g_hash_table_iter_next(&each, NULL, (void **)&op))
-        estimated_alone += estimate(op, op->alone, alone / ran);
-    g_hash_table_iter_init(&each, threads->by_op);
     while (g_hash_table_iter_next(&each, &name_id, (void **)&op)) {
         const char *name = profile_string(tally_profile(sum), GPOINTER_TO_UINT(name_id));
         double by_ticks = estimate(op, op->alone, alone / ran);
-        /* The time that one thread ran alone is known: the ticks only share it out. */
-        double own = fmin(by_ticks * alone / fmax(estimated_alone, 1), (double)op->time);
+        double corrected = by_ticks + correction.of_doubt * doubt_of(op, alone / ran);
+        double own = fmin(corrected * correction.factor, (double)op->time);
 
         tally_add_fact(sum, FACT_OP_TIME, name, op->time);
         tally_add_fact(sum, FACT_OP_PEERS, name,
