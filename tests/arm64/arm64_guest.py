@@ -70,6 +70,7 @@ def programs():
         "opscope-packaged": package() / "usr/bin/opscope",
         "opscope": CROSS_BUILD / "opscope-static",
         "single_step": CROSS_BUILD / "single_step",
+        "frame_distance": CROSS_BUILD / "frame_distance",
         "test_unwind_libraries": CROSS_BUILD / "unit" / "test_unwind_libraries",
         **{name: SYSROOT / "bin" / name for name in ("busybox", "sqlite3", "python3")},
         "python_once.py": HERE / "python_once.py",

@@ -15,9 +15,9 @@ endif
 
 arm64-programs:
 	+$(ARM64_MAKE) all static examples jvm \
-		$(addprefix $(ARM64_BUILD)/,single_step unit/test_unwind_libraries)
+		$(addprefix $(ARM64_BUILD)/,single_step frame_distance unit/test_unwind_libraries)
 
-$(BUILD)/single_step: $(BUILD)/obj/tests/arm64/single_step.o $(BUILD)/core.a
+$(BUILD)/single_step $(BUILD)/frame_distance: $(BUILD)/%: $(BUILD)/obj/tests/arm64/%.o $(BUILD)/core.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
 
 ARM64_SOURCES := $(wildcard user/arch/arm64/*.c tests/arm64/*.c) bpf/opscope.bpf.c

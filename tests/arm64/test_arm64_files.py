@@ -58,3 +58,14 @@ def test_another_profilers_mapping_of_large_pages_fits_its_debug_file(theirs, tm
     named = opscope("convert", "-", "--symbols", tmp_path, "-o", "-", "--format", "pb",
                     input=raw.SerializeToString(), text=False)
     assert Profile(named.stdout).total(lambda s: s.has("main", "large", "work")) > 10
+
+
+@pytest.mark.parametrize("command", [["report"], ["report", "--json"],
+                                     ["flame", "-o", "-", "--format", "html"]], ids=" ".join)
+def test_a_profile_is_shown_there_as_it_is_here(guest, theirs, command):
+    there = guest.run(f"""
+        echo {base64.b64encode(theirs.read_bytes()).decode()} | base64 -d >{theirs.name}
+        opscope {" ".join(command)} {theirs.name}
+    """).stdout
+    here = opscope(*command, theirs.name, cwd=theirs.parent).stdout
+    assert "medium" in here and there == here

@@ -43,6 +43,12 @@ def test_ops_have_their_shares_and_inlined_functions_their_names(profile):
     assert profile.total(lambda s: s.has("large", "work")) > 50
 
 
+def test_top_ranks_the_ops(guest):
+    screen = guest.run("shares 100000 & opscope top -F 499 -i 2s -n 1 -p $!; kill $!").stdout
+    first, *others = re.findall(r"(?m)\b(small|medium|large)$", screen)
+    assert first == "large" and sorted(others) == ["medium", "small"]
+
+
 def test_variables_are_read_through_tagged_pointers(guest):
     profile = guest.run("""
         start_target tagged

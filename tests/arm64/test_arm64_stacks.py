@@ -121,6 +121,12 @@ def test_an_exception_never_gives_a_wrong_stack(guest):
         assert sample.incomplete or found == levels[:len(found)], sample.frames
 
 
+def test_a_throwers_frame_pointer_is_recovered_only_from_a_frame_of_fixed_size(guest):
+    assert dict(line.split() for line in guest.run("frame_distance").stdout.splitlines()) == {
+        "fixed": "64", "loop_after_it": "64", "grown_in_loop": "unknown",
+        "grown_on_one_path": "unknown", "grown_by_register": "unknown"}
+
+
 @large_pages
 @pytest.mark.parametrize("mode", ["tables", "copy"])
 def test_c_and_its_callbacks_stay_under_their_goroutine(guest, mode):
