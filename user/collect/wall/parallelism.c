@@ -157,7 +157,7 @@ static double estimate(const struct op_ticks *op, int64_t count, double overall)
     return (double)op->time * (op->ticks ? (double)count / (double)op->ticks : overall);
 }
 
-/* The part of an op's time alone that is in doubt: none if all its ticks say the same. */
+/* An op's time, times the share that was alone, times the rest: 0 if all its ticks say the same. */
 static double doubt_of(const struct op_ticks *op, double overall)
 {
     double by_ticks = estimate(op, op->alone, overall);
@@ -166,8 +166,9 @@ static double doubt_of(const struct op_ticks *op, double overall)
 }
 
 /*
- * The time that one thread ran alone is known, and the ticks only share it out. Their error goes to
- * the ops that they found both alone and not. What those cannot take goes to all.
+ * The time that one thread ran alone is known, and the ticks only share it out. The difference goes
+ * first to the ops in doubt, at most their doubt, which keeps each between 0 and its whole time.
+ * The rest goes to all ops in proportion, and is dropped where an op has no more time.
  */
 static struct correction correction_for(const parallelism *threads, double alone, double overall)
 {
