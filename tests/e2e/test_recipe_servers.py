@@ -152,8 +152,11 @@ def test_mariadb_times_statements_as_its_slow_log_does(tmp_path):
     with mariadb_server(tmp_path) as server:
         assert "--recipe mariadb fits" in doctor(server)
         with with_recipe(tmp_path, server, "mariadb"):
+            # Where mysql_parse ends in a tail call, opscope probes the return address during the
+            # first call, and misses the end of those that return sooner.
+            script = ["DO SLEEP(1)", *[*statements] * 30, "DO 1"]
             run("mariadb", "--no-defaults", "-S", server.path,
-                input="".join(f"{each};\n" for each in statements) * 30 + "DO 1;\n")
+                input="".join(f"{each};\n" for each in script))
             execute_prepared(server.path, "DO SLEEP(0.05)")
     logged = collections.defaultdict(list)
     for seconds, text in re.findall(r"Query_time: (\S+).*?SET timestamp=\d+;\n(.*?);\n",
