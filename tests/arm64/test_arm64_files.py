@@ -8,6 +8,10 @@ from harness import opscope, record, run, workload
 from profiles import Profile
 
 
+def write_in_guest(name, data):
+    return f"echo {base64.b64encode(data).decode()} | base64 -d >{name}"
+
+
 def test_the_debs_program_runs_and_its_doctor_approves(guest):
     fields = (package() / "DEBIAN/control").read_text()
     assert "Architecture: arm64" in fields and "libbpf1 (>=" in fields and "libc6 (>=" in fields
@@ -36,8 +40,8 @@ def test_this_machines_profiles_are_symbolized_and_merged_there(guest, theirs):
     ours = record("--no-dwarf", "--", workload("target_shares.c", "-g"), 100)
     assert not ours.total(lambda s: s.has("work"))
     result = guest.run(f"""
-        echo {base64.b64encode(ours.data).decode()} | base64 -d >ours
-        echo {base64.b64encode(theirs.read_bytes()).decode()} | base64 -d >theirs
+        {write_in_guest("ours", ours.data)}
+        {write_in_guest("theirs", theirs.read_bytes())}
         opscope convert ours theirs --symbols /x86_64 -o both.pb.gz
     """)
     assert result.profile("both").total() == ours.total() + Profile(theirs).total()
@@ -64,7 +68,7 @@ def test_another_profilers_mapping_of_large_pages_fits_its_debug_file(theirs, tm
                                      ["flame", "-o", "-", "--format", "html"]], ids=" ".join)
 def test_a_profile_is_shown_there_as_it_is_here(guest, theirs, command):
     there = guest.run(f"""
-        echo {base64.b64encode(theirs.read_bytes()).decode()} | base64 -d >{theirs.name}
+        {write_in_guest(theirs.name, theirs.read_bytes())}
         opscope {" ".join(command)} {theirs.name}
     """).stdout
     here = opscope(*command, theirs.name, cwd=theirs.parent).stdout
