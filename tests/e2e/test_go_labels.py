@@ -65,8 +65,8 @@ def test_shares_by_label_agree_with_gos_own_profile_of_the_same_run(build, go, t
 @pytest.mark.parametrize("go", GOS)
 def test_labels_hold_in_c_on_the_system_stack_and_in_waits(build, go, mode):
     profile = record("--wall", "--", build(go, mode), "places", 150)
-    # The runtime calls C itself, with no label, to start a thread.
-    assert labels_under(profile, "runtime.cgocall runtime.asmcgocall", "place") == {"c"}
+    # Only the program's own call: the runtime calls C too, with no label, as it starts.
+    assert labels_under(profile, "main._Cfunc_c_spin runtime.asmcgocall", "place") == {"c"}
     assert labels_under(profile, "main.recurse runtime.copystack", "place") == {"system stack"}
     asleep = profile.by("place", lambda s: s.has("main.nap"), "wall")
     assert set(asleep) == {"wait"} and asleep["wait"] > 140e6, asleep
