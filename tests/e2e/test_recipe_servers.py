@@ -14,6 +14,9 @@ from probed import NO_BUDGET, read_probed
 from servers import (POSTGRES, connect, mariadb_server, nginx_server, postgres_server, recorded,
                      redis_server)
 
+# Those of Debian 12 and 13.
+VERSIONS = {"redis": {"7.0.15", "8.0.2"}, "nginx": {"1.22.1", "1.26.3"}}
+
 
 def with_recipe(folder, server, name, *options):
     return recorded(folder / "out.pb.gz", "-p", server.pid, "--recipe", name, *NO_BUDGET, *options)
@@ -36,12 +39,19 @@ def doctor(server):
     return opscope("doctor", "-p", server.pid).stdout
 
 
-def require_version(recipe, *command):
-    """Other distributions than Debian have versions that the recipe is not meant for."""
+def require_version(server, *command):
+    """Other distributions than Debian have versions that the recipes are not meant for."""
     answer = run(*command)
     version = re.search(r"\d+\.\d+\.\d+", answer.stdout + answer.stderr)[0]
-    if f" {version} for x86-64]" not in opscope("recipes", recipe).stdout:
-        pytest.skip(f"the recipe {recipe} has no section for {version}")
+    if version not in VERSIONS[server]:
+        pytest.skip(f"{server} {version} is not a version that Debian 12 or 13 has")
+
+
+@pytest.mark.parametrize("recipe, server", [("redis", "redis"), ("redis-latency", "redis"),
+                                            ("nginx", "nginx")])
+def test_a_recipe_has_sections_for_just_the_versions_that_are_tested(recipe, server):
+    text = opscope("recipes", recipe).stdout
+    assert set(re.findall(r"^strings = \D*(\d+\.\d+\.\d+)", text, re.M)) == VERSIONS[server]
 
 
 @pytest.fixture(scope="module")
