@@ -34,6 +34,13 @@ def cooked(recipe, *command, **options):
                   **options)
 
 
+def dishes_and_tables(profile):
+    """In cook(). Until the loader has seen a new process, its table is unknown."""
+    was_late = any("not been located yet" in warning for warning in profile.warnings)
+    return profile.by(lambda s: (s.op, s.labels.get("table")), lambda s: s.has("cook") and not (
+        was_late and s.labels.get("table") == "[op unknown]"))
+
+
 def refusal(recipe, *target):
     result = opscope("record", "-o", "/dev/null", "--recipe", recipe, *(target or ["--", cook()]),
                      check=False, stdin=subprocess.DEVNULL)
@@ -78,16 +85,15 @@ def test_the_section_of_the_right_build_is_used_and_any_other_build_refused(writ
                    f"[older]\ncode = cook: de ad be ef\nop-call = main\n"
                    f"[ours]\n{check.format(id=build_id(cook()).upper())}\n"
                    f"strings = by the window\n{BY_OFFSET}")
-    assert cooked(recipe, cook()).by(lambda s: (s.op, s.labels.get("table"))).most_common(1)[0][0] \
-        == ("soup 7", "by the window")
+    assert dishes_and_tables(cooked(recipe, cook())).most_common(1)[0][0] == \
+        ("soup 7", "by the window")
     assert "only for certain builds (old, older, ours)" in refusal(recipe, "--", cook(16))
     assert "name the program itself" in refusal(recipe, "--", "sh", "-c", f"{cook()}; true")
 
 
 def test_offsets_are_not_applied_to_another_build_that_starts_later(write):
     recipe = write(f"{COMMON}[ours]\nsizes = kitchen:24\n{BY_OFFSET}")
-    profile = cooked(recipe, cook(), cook(16))
-    in_cook = profile.by(lambda s: (s.op, s.labels.get("table")), lambda s: s.has("cook"))
+    in_cook = dishes_and_tables(cooked(recipe, cook(), cook(16)))
     assert {("soup 7", "by the window"), (None, None)} == \
         {key for key, count in in_cook.items() if count > 20}
 
