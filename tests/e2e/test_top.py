@@ -35,8 +35,12 @@ class Terminal:
     def text(self):
         return self.tmux("capture-pane", "-p")
 
-    def shows(self, pattern):
-        return wait_until(lambda: re.search(pattern, self.text(), re.M)).string
+    def shows(self, pattern, is_right=lambda text: True):
+        """A screen may be caught half drawn, so whatever is asked of later lines is waited for."""
+        def matching_text():
+            text = self.text()
+            return re.search(pattern, text, re.M) and is_right(text) and text
+        return wait_until(matching_text)
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)
@@ -80,10 +84,10 @@ def test_keys_choose_sort_pause_and_save(tmp_path, planner):
         terminal.press("Escape")
         terminal.shows("^Ops")
         terminal.press("s", "s", "s", "s", "p")
-        paused = terminal.shows(r"PAUSED.*\n.*\n.*\*op")
-        assert names(paused) == sorted(names(paused)) and len(names(paused)) == 8
+        paused = terminal.shows(r"PAUSED.*\n.*\n.*\*op", lambda text: len(names(text)) == 8 and
+                                names(text) == sorted(set(names(text))))
         terminal.press("r")
-        assert names(terminal.shows(r"\^op")) == names(paused)[::-1]
+        terminal.shows(r"\^op", lambda text: names(text) == names(paused)[::-1])
         terminal.press("Down", "Down", "Enter")
         terminal.shows("Functions in project_merge")
 
@@ -114,12 +118,13 @@ def test_it_follows_a_resize_down_to_nothing_and_back(tmp_path, planner):
         terminal.shows("push_filter")
         for width, height in (2, 1), (10, 3), (46, 8):
             terminal.tmux("resize-window", "-x", width, "-y", height)
-        assert len(names(terminal.shows(r"\(1 of 8\)\n\*share +calls/s +CPUs +op\n"))) == 3
+        terminal.shows(r"\(1 of 8\)\n\*share +calls/s +CPUs +op\n",
+                       lambda text: len(names(text)) == 3)
         terminal.press("End")
         terminal.shows(r"\(8 of 8\)")
         terminal.tmux("resize-window", "-x", 120, "-y", 40)
-        lines = terminal.shows("CPU/call").splitlines()
-        assert lines[39].startswith("q quit") and len(names("\n".join(lines))) == 8
+        terminal.shows("CPU/call", lambda text: text.splitlines()[39].startswith("q quit") and
+                       len(names(text)) == 8)
 
 
 @pytest.mark.parametrize("end, status", [("C-c", 0), ("C-\\", 0), (signal.SIGTERM, 0),
