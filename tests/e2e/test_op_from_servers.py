@@ -51,7 +51,9 @@ def test_statements_agree_with_the_servers_own_cpu_and_elapsed_times(postgres, t
 
     def is_ours(sample):
         return sample.op in SCRIPTS.values()
-    wall, cpu = profile.by("op", is_ours, "wall"), profile.by("op", is_ours, "cpu")
+    # pg_stat_statements times only the executor, and not the planning or the reply.
+    wall = profile.by("op", lambda s: is_ours(s) and s.has("standard_ExecutorRun"), "wall")
+    cpu = profile.by("op", is_ours, "cpu")
     ticks, used = profile.by("op", is_ours), cpu_by_statement(server.log)
     all_used = sum(used[start] for start in measured)
     assert cpu.total() / 1e9 == pytest.approx(all_used, rel=0.04)
