@@ -1,9 +1,13 @@
-"""What the tests of `report` and `top` share."""
+"""What the tests of `report`, `diff` and `top` share."""
+import contextlib
 import json
+import os
+import pty
 import re
+import subprocess
 from pathlib import Path
 
-from harness import ENV, opscope, wait_until
+from harness import ENV, OPSCOPE, opscope, wait_until
 from made_profiles import PERIOD, Builder
 
 
@@ -13,6 +17,19 @@ def report(*arguments, width=120):
 
 def report_json(*arguments):
     return json.loads(opscope("report", "--json", *arguments).stdout)
+
+
+def on_a_terminal(*arguments, env):
+    """All that a command prints. Some of it may reach the screen only after the command's exit."""
+    screen, terminal = pty.openpty()
+    subprocess.run([OPSCOPE, *arguments], stdout=terminal, check=True, env=env)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError):  # the end is EIO
+        while more := os.read(screen, 4096):
+            shown += more
+    os.close(screen)
+    return shown
 
 
 def by_name(entries):

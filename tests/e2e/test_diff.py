@@ -2,15 +2,14 @@
 import json
 import math
 import os
-import pty
 import random
 import re
-import subprocess
 
 import pytest
 
-from harness import ENV, OPSCOPE, opscope, workload
+from harness import ENV, opscope, workload
 from made_profiles import AWKWARD_NAMES, Builder, refusal
+from reports import on_a_terminal
 
 OPS = {"parse": 0.4, "plan": 0.3, "scan": 0.2, "sort": 0.09, "log": 0.01}
 
@@ -238,12 +237,8 @@ def test_names_stay_text_and_the_tables_fit(tmp_path, columns):
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_colour_is_for_terminals(tmp_path, no_colour):
     path = ops_file(tmp_path / "a", x=1)
-    screen, terminal = pty.openpty()
-    subprocess.run([OPSCOPE, "diff", path, path], stdout=terminal, check=True,
-                   env={**ENV, "TERM": "xterm", "NO_COLOR": no_colour})
-    assert (b"\x1b[" in os.read(screen, 4096)) == (not no_colour)
-    os.close(screen)
-    os.close(terminal)
+    shown = on_a_terminal("diff", path, path, env={**ENV, "TERM": "xterm", "NO_COLOR": no_colour})
+    assert b"do_x" in shown and (b"\x1b[" in shown) == (not no_colour)
 
 
 def test_limit_cuts_the_tables_and_says_what_is_left_out(tmp_path):

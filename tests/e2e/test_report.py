@@ -1,18 +1,17 @@
 """`opscope report`, on profiles whose every figure is known, and on a real recording."""
 import json
 import os
-import pty
 import random
 import re
-import subprocess
 import unicodedata
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ENV, OPSCOPE, ROOT, assert_share, opscope, record, run, started, workload
+from harness import BUILD, ENV, ROOT, assert_share, opscope, record, run, started, workload
 from made_profiles import AWKWARD_NAMES, PERIOD, Builder, random_profile, refusal
-from reports import by_name, cells, in_kernel, let_work, report, report_json, row, waiting_profile
+from reports import (by_name, cells, in_kernel, let_work, on_a_terminal, report, report_json, row,
+                     waiting_profile)
 from targets import attached, finish
 from timed_profiles import Timed
 
@@ -327,11 +326,8 @@ def test_functions_are_told_apart_where_names_are_cut(tmp_path, command):
 @pytest.mark.parametrize("env, has_colour", [({}, True), ({"NO_COLOR": ""}, True),
                                              ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)])
 def test_colour_only_on_a_terminal_that_wants_it(server, env, has_colour):
-    ours, theirs = pty.openpty()
-    with open(ours, "rb", buffering=0) as terminal, open(theirs) as output:
-        subprocess.run([OPSCOPE, "report", "-n", "2", server], stdout=output, check=True,
-                       env={"TERM": "xterm", **env})
-        assert (b"\x1b[" in terminal.read(4096)) == has_colour
+    shown = on_a_terminal("report", "-n", "2", server, env={"TERM": "xterm", **env})
+    assert b"request" in shown and (b"\x1b[" in shown) == has_colour
     assert "\x1b" not in opscope("report", server, env={**ENV, "TERM": "xterm"}).stdout
 
 
