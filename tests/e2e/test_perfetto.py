@@ -21,6 +21,7 @@ import perfetto_pb2
 TRACE_PROCESSOR = os.environ.get("TRACE_PROCESSOR")
 ODD_NAME = 'a;"b"<é>'
 BEGIN, END, COUNTER = 1, 2, 4
+LONGEST_GAP = 16  # periods for which one tick can stand; see MAX_TIMERS
 Slice = collections.namedtuple("Slice", "name depth start end")
 
 
@@ -98,6 +99,12 @@ def plain(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def dense(tmp_path_factory):
+    """The gaps between ticks are random, so only many add up to about as many periods."""
+    return record_phases(tmp_path_factory.mktemp("dense"), "-F", 4999)
+
+
+@pytest.fixture(scope="module")
 def wall(tmp_path_factory):
     return record_phases(tmp_path_factory.mktemp("wall"), "--wall")
 
@@ -111,6 +118,7 @@ def ask(path, questions):
     """The rows for each (columns, rest of the query), from one start of the trace processor."""
     parts = [f"(select hex(json_group_array(json_array({columns}))) from {source}) as {name}"
              for name, (columns, source) in questions.items()]
+    csv.field_size_limit(1 << 30)  # a field has all the rows, and each preemption adds some
     answer, = csv.DictReader(io.StringIO(
         run(TRACE_PROCESSOR, "-Q", "select " + ", ".join(parts), path).stdout.strip()))
     return {name: json.loads(bytes.fromhex(rows)) for name, rows in answer.items()}
@@ -178,18 +186,19 @@ def test_samples_bear_the_time_at_which_their_op_was_open(either):
         assert op == "wait" or len(inside) > 50
 
 
-def test_slices_nest_and_lie_where_the_ops_ran(tmp_path):
-    # The gaps between ticks are random, so it takes many for their sum to be near their number's.
-    plain = record_phases(tmp_path, "-F", 4999)
-    period = plain.profile.raw.period
-    for tid, op, start, end in plain.phases:
-        slices = plain.trace.slices[tid, "op"]
+def test_slices_nest_and_lie_where_the_ops_ran(dense):
+    period = dense.profile.raw.period
+    for tid, op, start, end in dense.phases:
+        slices = dense.trace.slices[tid, "op"]
         assert {one.name for one in slices if one.depth == 0} <= {"request", "[op unknown]"}
         own = [one for one in slices if one.name == op]
         assert all(one.depth == 1 and one.end > start and one.start < end + period for one in own)
-        sampled = plain.profile.total(lambda s: s.op == op and s.labels["tid"] == tid, "cpu")
-        assert sum(one.end - one.start for one in own) == \
-            pytest.approx(sampled, rel=0.15, abs=2 * period)
+        sampled = dense.profile.total(lambda s: s.op == op and s.labels["tid"] == tid, "cpu")
+        drawn = sum(one.end - one.start for one in own)
+        if op == "wait":  # it has a tick or two at most, and sleeps for 1,000 periods
+            assert drawn <= LONGEST_GAP * sampled
+        else:
+            assert drawn == pytest.approx(sampled, rel=0.15)
 
 
 @pytest.mark.parametrize("is_converted", [False, True], ids=["recorded", "converted"])
@@ -223,12 +232,12 @@ def test_the_slowest_executions_are_exact_slices(tmp_path, is_converted):
             sorted((one["duration_ns"], one["tag"]) for one in slowest)
 
 
-def test_the_counter_adds_up_to_the_time_that_threads_ran(plain, wall):
-    assert plain.trace.running_time == pytest.approx(plain.profile.total(value="cpu"), rel=0.1)
+def test_the_counter_adds_up_to_the_time_that_threads_ran(dense, wall):
+    assert dense.trace.running_time == pytest.approx(dense.profile.total(value="cpu"), rel=0.1)
     assert wall.trace.running_time == sum(
         one.end - one.start for slices in wall.trace.slices.values() for one in slices
         if one.name == "running")
-    for trace in plain.trace, wall.trace:
+    for trace in dense.trace, wall.trace:
         assert {0, 1} <= {count for _, count in trace.counts} <= {0, 1, 2}
         assert trace.counts[-1][1] == 0
 
@@ -326,7 +335,7 @@ def test_record_warns_of_the_slices_of_a_server_that_wakes_briefly(tmp_path):
     said = opscope("record", "--wall", "-o", path, "-o", tmp_path / "a.pb.gz", "--",
                    workload(tmp_path / "brief.c")).stderr
     drawn = sum(found.end - found.start for (_, kind), slices in Trace(path).slices.items()
-                for found in slices if kind == "op")
+                for found in slices if kind == "op" and found.name == "get")
     ops = report_json(tmp_path / "a.pb.gz", "--sample", "wall", "--op", "get")
     # On a busy machine the op mostly waits for a CPU, which the slices do show.
     is_far = abs(drawn - ops["total"]) > max(ops["total"] / 4, 10e9 / 997)

@@ -44,6 +44,7 @@ int main(void)
 {
     pthread_t helper;
 
+    seconds_on(CLOCK_MONOTONIC); /* the first reading is slow, and would precede a phase's START */
     pthread_create(&helper, NULL, serve, "helper");
     serve("server");
     return pthread_join(helper, NULL);
