@@ -1,12 +1,13 @@
 """`opscope record --push` against a strict receiver on loopback."""
 import collections
 import re
+import subprocess
 
 import pytest
 
-from harness import ENV, opscope, recording, running, wait_until, workload
+from harness import ENV, OPSCOPE, opscope, recording, running, started, wait_until, workload
 from profiles import Profile
-from receiver import CPU, SAMPLES, WALL, Handler, failing, receiving
+from receiver import CPU, SAMPLES, WALL, Handler, decode, failing, receiving
 
 
 def pushing(server):
@@ -100,7 +101,10 @@ def test_a_full_queue_drops_the_oldest_and_counts_them(target, tmp_path):
         server.released.set()
         log += stop(loader)
     written, sent = times_written(tmp_path), times_sent(server)
-    assert loader.returncode == 1 and written[-1] in sent and written[1] not in sent
+    # The request that stalled had left the queue. It is not the first if the sender woke late.
+    [stalled] = decode(server.requests[0].body)
+    oldest = min(set(written) - {stalled.profile.raw.time_nanos})
+    assert loader.returncode == 1 and written[-1] in sent and oldest not in sent
     assert int(re.search(r"and dropped (\d+) request", log)[1]) == len(written) - len(sent)
 
 
@@ -119,9 +123,10 @@ def test_a_request_that_always_fails_does_not_hold_up_the_others(target):
 
 def test_an_interrupt_ends_the_last_tries(target):
     with receiving(otherwise=failing(503, "no ingesters")) as server, \
-            recording("-p", target, *pushing(server), "--wall", "-d", "100ms",
-                      "--retry-for", "1h") as loader:
+            started(OPSCOPE, "record", "-p", target, *pushing(server), "--wall", "-d", "100ms",
+                    "--retry-for", "1h", stderr=subprocess.PIPE) as loader:
         assert any("interrupt to give up" in line for line in loader.stderr)
+        wait_until(lambda: len(server.requests) > 1)  # so the first answer has been read
         loader.terminate()
         assert loader.wait(60) == 1
         assert "interrupted; the last try gave: HTTP 503: no ingesters" in loader.stderr.read()
