@@ -66,8 +66,8 @@ int main(void)
     pthread_mutex_unlock(&held);
     pthread_mutex_lock(&guard);
     is_finished = 1;
-    pthread_cond_signal(&finished);
     pthread_mutex_unlock(&guard);
+    pthread_cond_signal(&finished); /* after the unlock, or the waiter may block on the lock too */
     close(ends[1]);
     for (int i = 0; i < 4; i++)
         pthread_join(threads[i], NULL);
