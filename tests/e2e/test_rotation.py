@@ -20,7 +20,7 @@ def assert_seamless(profiles):
 def test_the_files_hold_every_sample_once(tmp_path):
     (tmp_path / "in").mkdir()
     result = opscope("record", "--interval", "200ms", "-o", "in/%Y/%m%d-%H%M%S.pb.gz", "--",
-                     workload("known_shares.c"), 5000, 1, 1, cwd=tmp_path)
+                     workload("known_shares.c"), 5000, 1, 2, cwd=tmp_path)
     paths = list(tmp_path.glob("in/*/*"))
     assert len(paths) >= 3
     assert all(re.fullmatch(r"\d{4}-\d{6}(_\d+)?\.pb\.gz", p.name) for p in paths)
@@ -30,7 +30,7 @@ def test_the_files_hold_every_sample_once(tmp_path):
     for profile in profiles:
         assert profile.facts("samples") == {"taken": profile.total(), "lost": 0}
         assert all(s.has("cycle") and not s.incomplete for s in profile.samples if s.op == "small")
-    assert 900 < sum(profile.total() for profile in profiles) < 1300
+    assert 1800 < sum(profile.total() for profile in profiles) < 2600
 
 
 def test_a_long_wait_is_split_between_the_files(tmp_path):
