@@ -36,7 +36,7 @@ def waits(*arguments, flags=()):
 
 
 def assert_agrees_with_the_kernel(profile):
-    for name, tid, lived, ran, queued in profile.threads:
+    for name, tid, lived, ran, queued, _ in profile.threads:
         # What follows a thread's last look at its clocks is in no op.
         states = wall(profile, "state", lambda s: s.labels["tid"] == tid)
         in_ops = sum(wall(profile, "op", lambda s: s.labels["tid"] == tid and s.op).values())
@@ -99,11 +99,13 @@ def test_two_thousand_threads_all_count_in_full(nap):
 def test_fast_switching_loses_no_time_and_a_wait_after_it_keeps_its_own_stack():
     profile = waits("pingpong", 50_000)
     assert_agrees_with_the_kernel(profile)
-    for name, _, lived, _, _ in profile.threads:
-        assert wall(profile, "op")[name] == pytest.approx(lived, rel=0.02)
+    for name in "ping", "pong":
+        played = float(re.search(rf"{name} for (\S+)", profile.stderr)[1])
+        assert wall(profile, "op")[name] == pytest.approx(played, rel=0.02)
         places = wall(profile, lambda s: "usleep" in s.frames, lambda s: s.op == name)
         assert places[True] >= 0.249
-    assert [warning for warning in profile.warnings if "run so briefly" not in warning] == []
+    assert all("run so briefly" in warning for warning in profile.warnings_of_code), \
+        profile.warnings
 
 
 def test_a_loader_that_falls_behind_says_so_and_still_accounts_for_all_time():
@@ -146,8 +148,9 @@ def parallelism(profile):
 
 def overlap_bound(profile, name):
     """By the workload's own clocks, the least time in which both CPUs ran its threads."""
-    threads = [thread for thread in profile.threads if thread[0] == name]
-    return sum(thread[3] for thread in threads) - max(thread[2] for thread in threads) - 0.02
+    births, ends, ran = zip(*((born, born + lived, ran)
+                              for each, _, lived, ran, _, born in profile.threads if each == name))
+    return sum(ran) - (max(ends) - min(births)) - 0.02
 
 
 def test_a_serial_phase_is_told_from_a_parallel_one():

@@ -1,6 +1,7 @@
 /*
  * Threads whose waiting is known: waits CASE [NUMBER [NAP]]. Each prints, as it ends, its name, its
- * tid, and by the kernel's clocks the seconds that it lived, ran, and waited for a CPU.
+ * tid, and by the kernel's clocks the seconds that it lived, ran, and waited for a CPU, and when it
+ * was born.
  */
 #include "work.h"
 
@@ -49,8 +50,8 @@ static FRAME void *run_job(void *data)
 
     job->run();
     double queued = queued_seconds();
-    printf("%s %d %f %f %f\n", job->name, gettid(), seconds_on(CLOCK_MONOTONIC) - born,
-           cpu_seconds(), queued);
+    printf("%s %d %f %f %f %f\n", job->name, gettid(), seconds_on(CLOCK_MONOTONIC) - born,
+           cpu_seconds(), queued, born);
     return NULL;
 }
 
@@ -150,17 +151,20 @@ static FRAME void sleep_for_ever(void)
 }
 
 static int pipes[2][2];
+static double played[2]; /* the seconds that each side spent in its op */
 
 /* Sleeps for a quarter of a second after its burst of switches, in the same op. */
 static void volley(int side, const char *op)
 {
     OPSCOPE(opscope_register(op));
+    double start = seconds_on(CLOCK_MONOTONIC);
     char ball = 0;
 
     for (int i = 0; i < number; i++)
         if (write(pipes[side][1], &ball, 1) != 1 || read(pipes[!side][0], &ball, 1) != 1)
             abort();
     usleep(250000);
+    played[side] = seconds_on(CLOCK_MONOTONIC) - start;
 }
 
 static FRAME void ping(void)
@@ -213,5 +217,6 @@ int main(int argc, char **argv)
     for (int i = 0; i < job_count; i++)
         pthread_join(jobs[i].thread, NULL);
     fprintf(stderr, "handled for %f\n", (double)handled / 1e9);
+    fprintf(stderr, "ping for %f\npong for %f\n", played[0], played[1]);
     return 0;
 }
