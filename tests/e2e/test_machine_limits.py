@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,19 @@ from profiles import Profile
 from targets import (actor, assert_shares, assert_within_verifier_budget, assert_worked,
                      attached, await_ready, finish, plugin, read_fdinfo, release, stopped)
 
-OVERFLOW = ["maps", 20000]  # a record of 88 bytes each, and a CPU has room for 256 KiB
+ONE_CPU = ["taskset", "-c", min(os.sched_getaffinity(0))]
+# A mapping's record takes 88 bytes, and a CPU has room for 256 KiB.
+OVERFLOW = ["wait", "maps", 100] * 40
+
+
+def release_slowly(target, steps):
+    """
+    Every recording on the machine gets the records of these mappings, other tests' too. At this
+    pace they overflow only the ring of a loader that is stopped.
+    """
+    for _ in range(steps.count("wait")):
+        time.sleep(0.5 / steps.count("wait"))
+        release(target)
 
 
 def after_mounting(mount):
@@ -89,8 +102,9 @@ def test_a_stopped_loader_counts_what_it_lost_and_keeps_the_shares():
 def test_an_overflow_of_others_mapping_records_costs_a_steady_target_nothing():
     with running(actor("alpha"), "ready", "wait", "work", 100, "ready", "wait", "work",
                  100) as target, attached("-p", target.pid) as loader:
-        with stopped(loader):
-            harness.run(actor("beta"), *OVERFLOW)
+        with stopped(loader), running(*ONE_CPU, actor("beta"), "ready", *OVERFLOW) as other:
+            release_slowly(other, OVERFLOW)
+            assert other.wait() == 0
             release(target)
             await_ready(target)
         release(target)
@@ -104,16 +118,15 @@ def test_code_that_changed_during_an_overflow_is_counted_and_never_misnamed(chan
     """The swap leaves the number of code pages as it was, so BPF cannot notice it."""
     verb, build = change
     work = "call" if verb == "load" else "work"
-    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    steps = ["load", plugin("one"), "ready", "wait", "call", 100, "ready", "wait", *OVERFLOW,
+    steps = ["load", plugin("one"), "ready", "wait", "call", 100, "ready", *OVERFLOW,
              verb, build("two"), work, 100, "ready", "wait", work, 100]
-    with running(*one_cpu, actor("alpha"), *steps) as target, \
+    with running(*ONE_CPU, actor("alpha"), *steps) as target, \
             attached("-p", target.pid) as loader:
         release(target)
         await_ready(target)
         await_idle(loader)
         with stopped(loader):
-            release(target)
+            release_slowly(target, OVERFLOW)
             await_ready(target)
         await_idle(loader)
         release(target)
@@ -130,12 +143,12 @@ def test_a_short_record_that_fits_after_an_overflow_does_not_hide_when_that_bega
     folder = tmp_path.joinpath(*["x" * 250] * 14)
     folder.mkdir(parents=True)
     one, two = (shutil.copy(plugin(name), folder) for name in ("one", "two"))
-    steps = ["ready", "wait", *["load", one] * 100, "load", two, "call", 100, "thread", "ready",
-             "wait"]
-    with running("taskset", "-c", min(os.sched_getaffinity(0)), actor("alpha"), *steps,
-                 stderr=subprocess.DEVNULL) as target, attached("-p", target.pid) as loader:
+    overflow = ["wait", "load", one] * 100
+    steps = ["ready", *overflow, "load", two, "call", 100, "thread", "ready", "wait"]
+    with running(*ONE_CPU, actor("alpha"), *steps, stderr=subprocess.DEVNULL) as target, \
+            attached("-p", target.pid) as loader:
         with stopped(loader):
-            release(target)
+            release_slowly(target, overflow)
             await_ready(target)
         profile = finish(loader, interrupt=True)
     assert not profile.total(lambda sample: sample.has("one")), "it was loaded, but never called"
