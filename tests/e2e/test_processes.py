@@ -56,10 +56,10 @@ def test_a_build_copied_over_another_never_lends_it_its_names(tmp_path, copy, is
         with stopped(loader, is_late):
             release(target)
             await_ready(target)
+        last = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
         release(target)
         profile = finish(loader)
-    [last] = profile.by("pid", lambda sample: "beta" in sample.user)
-    assert last == max(profile.by("pid", lambda s: s.labels["thread_name"] == "program"))
+    assert set(profile.by("pid", lambda sample: "beta" in sample.user)) == {last}
     assert profile.total(lambda s: s.labels["thread_name"] == "program"
                          and s.labels["pid"] != last) > 30
     # The first build is named if it was copied in time.
