@@ -133,8 +133,9 @@ def test_a_name_that_is_slow_to_read_is_taken_up_and_judged_when_it_comes(top, n
 
 def test_threads_that_only_sleep_are_named_too(top, node):
     with running(*inside(top / "nap.service", harness.workload("waits.c"), "sleepers", 3)), \
-            recording_on(node, "--wall", "--cgroup", top, "-d", "200ms") as loader:
-        profile = finish(loader)
+            recording_on(node, "--wall", "--cgroup", top) as loader:
+        time.sleep(0.2)
+        profile = finish(loader, interrupt=True)
     assert identities(profile, lambda s: True) == [
         {"service": "nap", "program": "waits", "unit": "nap.service"}]
 
