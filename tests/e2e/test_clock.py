@@ -1,4 +1,5 @@
 """CPU time against the kernel's own, for threads that an even timer would get wrong."""
+import collections
 import os
 
 import pytest
@@ -16,9 +17,10 @@ def bursts(flags, *arguments):
     return profile
 
 
-def assert_ticks_stand_for(profile, seconds):
-    due = profile.raw.duration_nanos / profile.raw.period
-    assert_share(profile.total(), due, seconds * 1e9 / profile.raw.duration_nanos)
+def assert_ticks_stand_for_the_bursts(profile):
+    """Not for all CPU time: the kernel charges some before each switch, where no tick can hit."""
+    ops, due = profile.by("op"), profile.raw.duration_nanos / profile.raw.period
+    assert_share(ops["early"] + ops["late"], due, profile.in_ops * 1e9 / profile.raw.duration_nanos)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +30,7 @@ def napping():
 
 def test_under_wall_a_napping_thread_has_the_kernels_cpu_time_and_its_ticks(napping):
     assert napping.total(value="cpu") / 1e9 == pytest.approx(napping.used, rel=0.03)
-    assert_ticks_stand_for(napping, napping.used)
+    assert_ticks_stand_for_the_bursts(napping)
 
 
 def test_a_report_has_one_figure_for_cpu_time(napping, tmp_path):
@@ -44,7 +46,7 @@ def test_a_report_has_one_figure_for_cpu_time(napping, tmp_path):
 
 def test_a_napping_thread_is_not_pulled_into_step_with_a_timelines_ticks(tmp_path):
     profile = bursts(["-o", tmp_path / "out.pftrace"], "sleep", 850, 100, 4)
-    assert_ticks_stand_for(profile, profile.used)
+    assert_ticks_stand_for_the_bursts(profile)
 
 
 @pytest.mark.parametrize("rate", [25, 100])
@@ -58,11 +60,17 @@ def test_a_low_rate_does_not_alias_work_that_cycles_at_that_rate(rate):
 
 @pytest.mark.parametrize("kind", ["threads", "processes"])
 def test_under_wall_brief_threads_that_no_tick_hit_keep_their_ops(kind):
-    profile = bursts(["--wall"], kind, 0, 1100, 1.5)
-    ticks, cpu = profile.by("tid"), profile.by("op", value="cpu")
-    assert sum(not count for count in ticks.values()) > 0.1 * len(ticks)
-    share = (cpu["early"] + cpu["late"]) / (cpu.total() - cpu["[op unknown]"])
-    assert_share(share * ticks.total(), ticks.total(), profile.in_ops / profile.used, 0.02)
+    ticks, cpu, in_ops, used = [], collections.Counter(), 0, 0
+    while sum(ticks) < 800:
+        profile = bursts(["--wall"], kind, 0, 1100, 1.5)
+        ticks += profile.by("tid").values()
+        cpu += profile.by("op", value="cpu")
+        in_ops, used = in_ops + profile.in_ops, used + profile.used
+        assert profile.total() > 0
+    assert ticks.count(0) > 0.1 * len(ticks)
+    # Both totals include the time that exits take, whose op is unknown.
+    share = (cpu["early"] + cpu["late"]) / cpu.total()
+    assert_share(share * sum(ticks), sum(ticks), in_ops / used, 0.02)
 
 
 def test_the_achieved_rate_is_never_above_the_rate_asked_for(napping):
