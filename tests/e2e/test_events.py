@@ -103,14 +103,14 @@ def test_a_flood_is_shared_out_rightly_whatever_its_rhythm():
 
 def test_rotation_puts_each_event_in_one_file(tmp_path):
     opscope("record", "--interval", "100ms", "-o", tmp_path / "%H%M%S.pb", *BOTH, "--wall", "--",
-            *events(2000, 200))
+            *events(6000, 200))
     profiles = [Profile(path) for path in tmp_path.iterdir()]
     assert len(profiles) > 1
     for profile in profiles:
         assert [name for name, _ in profile.types] == \
             ["samples", "cpu", "page-faults", WRITE, "wall"]
-    assert sum(p.facts("event")[WRITE] for p in profiles) == 500_000
-    assert sum(p.total(value=WRITE) for p in profiles) == pytest.approx(500_000, rel=0.02)
+    assert sum(p.facts("event")[WRITE] for p in profiles) == 1_500_000
+    assert sum(p.total(value=WRITE) for p in profiles) == pytest.approx(1_500_000, rel=0.02)
 
 
 def test_samples_that_interrupt_each_other_keep_their_own_stacks():

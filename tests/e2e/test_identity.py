@@ -76,8 +76,9 @@ def test_samples_name_their_pod_container_unit_and_program_also_in_a_replay(top,
     }
     pids = {}
     with recording_on(node, "--cgroup", top, "--save-stream", tmp_path / "stream") as loader:
-        for path in cases:
-            with started(*inside(top / path, actor("alpha"), "work", 30)) as target:
+        for path, labels in cases.items():
+            amount = 60 if labels["service"] == "shop" else 30  # so that it leads the summary
+            with started(*inside(top / path, actor("alpha"), "work", amount)) as target:
                 pids[path] = target.pid
                 target.wait()
             (top / path).rmdir()
