@@ -233,8 +233,8 @@ static void warn_of_rest(struct tail *tail, const struct sampled *in, const GArr
                    "recording. To see which await, put a timed op around each");
     else
         WARN(tail, "the unexplained time was spent on no thread, as in an await or a queue, or "
-                   "before the recording, or on threads too short-lived to be sampled. To see "
-                   "which await, put a timed op around each");
+                   "before the recording, or on threads too short-lived to be sampled, or a "
+                   "hypervisor stole it. To see which await, put a timed op around each");
 }
 
 static struct tail explain(const struct sampled *in, const latency *l, const GArray *logged,
