@@ -24,7 +24,7 @@ static int64_t ns_on(clockid_t clock)
 static void request(uint64_t tag, long steps)
 {
     opscope_id op = opscope_register("a request"), part = opscope_register("part");
-    int64_t day = ns_on(CLOCK_REALTIME), outside = ns_on(CLOCK_MONOTONIC), inside;
+    int64_t outside = ns_on(CLOCK_MONOTONIC), day = ns_on(CLOCK_REALTIME), inside;
 
     {
         OPSCOPE_TIMED(op);
