@@ -41,8 +41,7 @@ def test_another_tools_return_probes_hide_no_caller(mode):
 @pytest.mark.parametrize("binding", ["lazy", "now"])
 def test_a_linkers_retpoline_has_its_caller(binding):
     profile = record_case("library", "tables", "-fuse-ld=lld", f"-Wl,-z,retpolineplt,-z,{binding}")
-    chains = chains_of(profile, lambda s: s.user and "plt" in s.user[-1] and not s.kernel)
-    assert chains - {(None, "main", "f_repeat", "f_reads_clock")} == \
+    assert chains_of(profile, lambda s: s.op == "repeat" and "plt" in s.user[-1]) == \
         {(None, "main", "f_repeat", "f_calls_library")}
 
 

@@ -1,4 +1,5 @@
 /* stack_stubs CASE: stacks that go through code with neither a frame nor unwind data. */
+#include "opscope.h"
 #include "work.h"
 
 #include <linux/perf_event.h>
@@ -65,17 +66,17 @@ FRAME static void f_loop_and_exit(void)
     _exit(0);
 }
 
-/* This goes through the PLT too, and must not pass for a call that has lost its caller. */
-FRAME static double f_reads_clock(void)
-{
-    return cpu_seconds();
-}
-
+/* Other code uses PLTs too, so the op is open only for these calls, once they are bound. */
 FRAME static void f_repeat(void (*call)(void))
 {
-    for (double end = f_reads_clock() + 0.2; f_reads_clock() < end;)
+    opscope_id op = opscope_register("repeat");
+
+    call();
+    for (double end = cpu_seconds() + 0.2; cpu_seconds() < end;) {
+        OPSCOPE(op);
         for (int i = 0; i < 10000; i++)
             call();
+    }
 }
 
 FRAME static void f_calls_library(void)
