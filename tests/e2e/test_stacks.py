@@ -1,34 +1,63 @@
 """Stacks that other profilers get wrong, on workloads whose true stacks are known."""
+import functools
 import signal
 import struct
+from pathlib import Path
 
 import pytest
 
 import harness
-from harness import LIBRARY_SOURCES, WORKLOADS, recording, run, running, workload
+from harness import (LIBRARY_SOURCES, WORKLOADS, is_sampling, recording, run, running, wait_until,
+                     workload)
 from profiles import Profile
 from stack_checks import (CHAINS, MODES, assert_chain, assert_whole, cases_program, of_case, own,
                           record, record_cases)
+from targets import attached, await_ready, finish, release
 
 both_modes = pytest.mark.parametrize("mode", MODES)
 MUSL = {"cc": "musl-gcc", "library": [f"-I{WORKLOADS.parents[1]}/user", *LIBRARY_SOURCES]}
+LARGE = ["large", "depth=10000"]
 
 
 def all_cases(mode):
-    return record_cases(cases_program("-g"), mode, *CHAINS, "clobber", "depth=10000",
-                        recorder=harness.record)
+    """But for the large ones."""
+    return record_cases(cases_program("-g"), mode, *(case for case in CHAINS if case not in LARGE),
+                        "clobber", recorder=harness.record)
+
+
+def await_idle(loader):
+    """One that has been woken shows the same system call until it runs."""
+    status = Path(f"/proc/{loader.pid}/status")
+    wait_until(lambda: is_sampling(loader) and "State:\tS" in status.read_text())
+
+
+@functools.cache
+def large_cases(mode):
+    """Some 30 copies of such a stack fill the ring, so the loader catches up after every 5."""
+    bursts = LARGE * 10
+    with running(cases_program("-g"), 0.005, *(step for case in bursts for step in ("wait", case)),
+                 "wait") as target, attached("-p", target.pid, "--unwind", mode) as loader:
+        for _ in bursts:
+            release(target)
+            await_ready(target)
+            await_idle(loader)
+        return finish(loader, interrupt=True)
+
+
+def profile_with(case, mode):
+    return large_cases(mode) if case in LARGE else all_cases(mode)
 
 
 @both_modes
 @pytest.mark.parametrize("case", CHAINS)
 def test_the_stack_is_whole_and_right(case, mode):
-    assert_chain(all_cases(mode), case)
+    assert_chain(profile_with(case, mode), case)
 
 
 def test_the_modes_agree_on_the_frames_of_libraries_too():
     for case in (case for case, chain in CHAINS.items() if chain[-1] == "f_spin"):
         tables, copy = ({tuple(s.user[:s.user.index("f_spin")])
-                         for s in of_case(all_cases(mode), case)} for mode in MODES)
+                         for s in of_case(profile_with(case, mode), case)} for mode in MODES)
         assert tables == copy and len(tables) == 1, case
 
 
@@ -103,7 +132,7 @@ def test_kernel_frames_sit_on_the_user_stack(case, inside, mode):
 
 @both_modes
 def test_recursion_past_the_limit_keeps_the_leaf_the_op_and_the_weight(mode):
-    profile = all_cases(mode)
+    profile = large_cases(mode)
     for sample in of_case(profile, "depth=10000"):
         assert sample.incomplete == "too deep" and own(sample)[-2:] == ["f_recurse", "f_spin"]
     assert profile.facts("samples") == {"taken": profile.total(), "lost": 0}
@@ -163,7 +192,7 @@ def test_other_builds_have_the_same_stacks(build, mode, tmp_path):
         program = without_section_headers(program, tmp_path)
     # No reading of instructions can find the frames of the last two: they need the tables.
     cases = ("altstack", "thread", "context", "expression", "rbx")
-    profile = record_cases(program, mode, *cases, seconds=0.025)
+    profile = record_cases(program, mode, *cases, seconds=0.04)
     for case in cases:
         assert_chain(profile, case)
 
@@ -231,8 +260,10 @@ def test_the_default_mode_settles_in_bpf(mode, options, tmp_path):
         with recording("-p", target.pid, "--unwind", mode, "--no-dwarf",
                        "-o", tmp_path / "out.pb") as loader:
             for sent in (signal.SIGSTOP, signal.SIGCONT):
-                print(file=target.stdin, flush=True)
-                assert target.stdout.readline() == "ready\n"
+                release(target)
+                await_ready(target)
+                if sent == signal.SIGSTOP:
+                    await_idle(loader)
                 loader.send_signal(sent)
             loader.send_signal(signal.SIGINT)
             assert loader.wait() == 0
