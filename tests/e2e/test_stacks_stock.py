@@ -16,7 +16,8 @@ PROGRAMS = {
     "sqlite3": lambda folder: stock.sqlite3(100_000),
     "python3": lambda folder: stock.python3(0.4),
     "clang": lambda folder: stock.clang(folder, 1),
-    "sqlite_mix": lambda folder: [BUILD / "examples" / "sqlite_mix", 0.4],
+    # It runs by wall time, of which a busy machine gives it only a part.
+    "sqlite_mix": lambda folder: [BUILD / "examples" / "sqlite_mix", 1.5],
     "openssl": lambda folder: ["sh", "-c", "head -c 100M /dev/zero | openssl sha512; "
                                "openssl speed -seconds 1 -bytes 16384 -evp aes-128-gcm"],
 }
