@@ -57,8 +57,8 @@ def remove_files_of(pid):
         Path("/tmp", name).unlink(missing_ok=True)
 
 
-def launch(*words):
-    profile = record("--", *words)
+def launch(*words, flags=()):
+    profile = record(*flags, "--", *words)
     for pid in profile.by("pid"):
         remove_files_of(pid)
     return profile
@@ -67,6 +67,7 @@ def launch(*words):
 @contextlib.contextmanager
 def busy_jvm(*words, **options):
     with running(*words, "ready", "forever", **options) as target:
+        Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)  # from the PID's earlier owner
         try:
             yield target
         finally:
@@ -136,7 +137,7 @@ def test_a_timed_execution_is_one_across_an_executor(classes, tmp_path):
 
 
 def test_the_tail_of_a_timed_op_is_explained(classes, tmp_path):
-    profile = record("--wall", "--", *command(NEWEST, classes, FRAMES), "tail")
+    profile = launch(*command(NEWEST, classes, FRAMES), "tail", flags=["--wall"])
     (tmp_path / "p.pb.gz").write_bytes(profile.data)
     [found] = slow_json(tmp_path / "p.pb.gz", "--slower-than", "15ms")
     count = found["slow"]["count"]
@@ -165,7 +166,7 @@ def test_stacks_run_through_java_the_jvm_libc_and_the_kernel(java, classes):
     assert profile.total(lambda s: s.op == "outer" and not s.incomplete and
                          s.has("start_thread", "JavaMain", "Interpreter")) > 0.95 * in_op
     assert profile.total(lambda sample: methods(sample)[-2:] == ["middle", "leaf"]) > in_op / 3
-    assert not profile.warnings
+    assert not profile.warnings_of_code
 
     with busy_jvm(*command(java, classes, FRAMES)) as target:
         record_until(lambda s: s.op == "outer" and s.kernel and not s.incomplete and

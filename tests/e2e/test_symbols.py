@@ -90,7 +90,7 @@ def test_split_dwarf_of_another_build_is_not_used_and_the_profile_says_so(tmp_pa
     build_split(tmp_path, "gcc", "-O1")
     profile = record("--", program)
     assert_names_only(profile)
-    (warning,) = profile.warnings
+    (warning,) = profile.warnings_of_code
     assert "lacks inlined functions" in warning and "named_inlined.dwo" in warning
 
 
