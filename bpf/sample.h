@@ -47,8 +47,7 @@ static __always_inline bool has_left_its_program(struct scratch *scratch, struct
     __u64 code = task->mm->start_code; /* 0 until the new program is nearly set up */
 
     /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): inside libbpf's macro */
-    return BPF_CORE_READ_BITFIELD(task, in_execve) &&
-           (!code || (is_in_syscall(&scratch->saved) && !is_readable(scratch->saved.sp)));
+    return BPF_CORE_READ_BITFIELD(task, in_execve) && (!code || !is_readable(scratch->saved.sp));
 }
 
 static __always_inline void describe_thread(struct sample_record *sample, struct task_struct *task,

@@ -111,6 +111,25 @@ def test_a_module_and_a_bpf_program_have_their_names(guest):
                          and any(frame.endswith("_countdown") for frame in s.kernel)) > 10
 
 
+def test_the_old_programs_pc_is_not_looked_up_in_the_new_one_at_the_end_of_an_exec(guest):
+    """The kernel has cleared the other registers by then. Tracing makes that moment last."""
+    profile = guest.run("""
+        mount -t tracefs tracefs /sys/kernel/tracing
+        for n in $(seq 10); do
+            echo "p:late$n finalize_exec" >>/sys/kernel/tracing/kprobe_events
+            echo stacktrace >/sys/kernel/tracing/events/kprobes/late$n/trigger
+        done
+        trap 'for each in /sys/kernel/tracing/events/kprobes/*/trigger; do
+                  echo !stacktrace >$each
+              done
+              echo >/sys/kernel/tracing/kprobe_events
+              umount /sys/kernel/tracing' EXIT
+        record out --no-dwarf -- sh -c 'for _ in $(seq 100); do /bin/true; done'
+    """).profile("out")
+    late = profile.by(lambda s: (s.incomplete, *s.user), lambda s: "finalize_exec" in s.kernel)
+    assert set(late) == {("exec",)}
+
+
 def test_hidden_kernel_addresses_give_one_frame_and_one_warning(guest):
     result = guest.run("""
         trap 'sysctl -w kernel.kptr_restrict=0' EXIT
