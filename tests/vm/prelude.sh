@@ -25,6 +25,12 @@ stop_recording() {
     wait "$loader"
 }
 
+# await_timers_on "CPU...": until the kernel lists timers of perf on just those CPUs.
+await_timers_on() {
+    until [ "$(awk '/^cpu:/ { cpu = $2 } /perf_swevent_hrtimer/ { print cpu }' /proc/timer_list |
+        uniq | xargs)" = "$1" ]; do usleep 100000; done
+}
+
 # start_target COMMAND...: in the background, as $target, once it has printed "ready".
 start_target() {
     rm -f /tmp/input /tmp/output

@@ -30,22 +30,18 @@ def test_a_cpu_is_sampled_each_time_that_it_comes_online_and_the_gap_is_reported
     """The second time, it goes and returns between two looks of the loader's."""
     profile = guest.run(f"""
         trap 'echo 1 >{CPU}' EXIT
-        await_both() {{
-            until [ $(grep -c perf_event /proc/$loader/maps) = 2 ]; do usleep 100000; done
-        }}
         echo 0 >{CPU}
         start_recording out -p $$
         alpha work 60
         echo 1 >{CPU}
-        await_both
+        await_timers_on "0 1"
         taskset 2 beta work 60
         kill -STOP $loader
         echo 0 >{CPU}
         echo 1 >{CPU}
         sleep 0.5
         kill -CONT $loader
-        sleep 0.5
-        await_both
+        await_timers_on "0 1"
         taskset 2 alpha load /bin/one.so call 100
         stop_recording
     """).profile("out")
@@ -57,14 +53,9 @@ def test_a_cpu_is_sampled_each_time_that_it_comes_online_and_the_gap_is_reported
 
 
 def test_the_timers_follow_a_cpuset_and_a_cpu_that_was_offline_meanwhile(guest):
-    """The kernel's list of its timers says which CPUs have those of perf."""
     profile = guest.run(f"""
         group=/sys/fs/cgroup/confined
         trap 'echo 1 >{CPU}' EXIT
-        await_timers_on() {{
-            until [ "$(awk '/^cpu:/ {{ cpu = $2 }} /perf_swevent_hrtimer/ {{ print cpu }}' \\
-                /proc/timer_list | uniq | xargs)" = "$1" ]; do usleep 100000; done
-        }}
         echo +cpuset >/sys/fs/cgroup/cgroup.subtree_control
         mkdir $group
         echo 0 >$group/cpuset.cpus

@@ -7,8 +7,10 @@ PROBES = "--op-from name=program_invocation_short_name:str --op-from depth=opsco
 
 def test_variables_are_read_within_the_verifiers_budget(guest):
     result = guest.run(f"""
-        start_recording out --wall {PROBES} -- shares 500 40
+        start_target shares 500 40 wait
+        start_recording out --wall {PROBES} -p $target
         cat /proc/$loader/fdinfo/* || true
+        release_target
         wait $loader
     """)
     assert_within_verifier_budget(result.stdout)

@@ -7,6 +7,7 @@
  *   spans reopen SECONDS   a span, then dlclose and work outside any, then a span again
  *   spans serve            one span that runs and one that sleeps, until it is killed
  *
+ * With a third argument it waits for a line before it works.
  * $CONTEXT is the schema of its process context, "none", or "late" for keys that come later.
  */
 #include "spans.h"
@@ -179,6 +180,10 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "shares") == 0)
         pthread_create(&early, NULL, stranger, NULL);
     void *writer = open_writer();
+    if (argc > 3) {
+        ready();
+        getchar();
+    }
     if (is_late) {
         bare(0.1);
         publish_process("tls_v1", 1);
