@@ -51,7 +51,7 @@ def test_files_that_are_gone_from_their_path_keep_their_symbols(tmp_path, change
 def test_a_build_copied_over_another_never_lends_it_its_names(tmp_path, copy, is_late):
     script = f"""echo ready; read _; cd {tmp_path}
                  {copy} {actor("alpha")} program; ./program work 60; ./program work 60
-                 {copy} {actor("beta")} program; ./program ready wait work 100"""
+                 {copy} {actor("beta")} program; ./program ready wait work 100; true"""
     with running("sh", "-ec", script) as target, attached("-p", target.pid) as loader:
         with stopped(loader, is_late):
             release(target)
