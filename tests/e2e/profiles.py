@@ -2,6 +2,7 @@
 import collections
 import dataclasses
 import gzip
+import re
 from pathlib import Path
 
 import harness  # noqa: F401 (puts the generated module on the path)
@@ -91,6 +92,11 @@ class Profile:
     def warnings(self):
         prefix = "opscope warning: "
         return [comment[len(prefix):] for comment in self.comments if comment.startswith(prefix)]
+
+    def samples_warned_of(self, pattern):
+        """The sum of the counts in the warnings that match."""
+        return sum(int(count.replace(",", "")) for warning in self.warnings
+                   for count in re.findall(rf"{pattern}.*\(([\d,]+) samples?\)", warning))
 
     @property
     def warnings_of_code(self):

@@ -37,9 +37,7 @@ def build(tmp_path_factory):
 def labels_under(profile, functions, key):
     """Counts by value. A sample is without one only if a warning owns up to it."""
     found = profile.by(key, lambda s: s.has(*functions.split()))
-    excused = sum(int(count.replace(",", "")) for warning in profile.warnings
-                  for count in re.findall(r"labels.*\(([\d,]+) samples?\)", warning))
-    assert found.pop(None, 0) <= excused, profile.warnings
+    assert found.pop(None, 0) <= profile.samples_warned_of("labels"), profile.warnings
     assert sum(found.values()) >= 20, found
     return set(found)
 

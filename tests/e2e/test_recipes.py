@@ -35,10 +35,11 @@ def cooked(recipe, *command, **options):
 
 
 def dishes_and_tables(profile):
-    """In cook(). Until the loader has seen a new process, its table is unknown."""
-    was_late = any("not been located yet" in warning for warning in profile.warnings)
-    return profile.by(lambda s: (s.op, s.labels.get("table")), lambda s: s.has("cook") and not (
-        was_late and s.labels.get("table") == "[op unknown]"))
+    """In cook(). A new process's table is unknown only in as many samples as a warning says."""
+    found = profile.by(lambda s: (s.op, s.labels.get("table")), lambda s: s.has("cook"))
+    unknown = sum(found.pop(key) for key in list(found) if key[1] == "[op unknown]")
+    assert unknown <= profile.samples_warned_of("not been located yet"), profile.warnings
+    return found
 
 
 def refusal(recipe, *target):

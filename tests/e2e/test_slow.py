@@ -14,6 +14,7 @@ from test_latency import launch
 from test_wall import stolen
 
 MS = 10**6
+DEFAULT_ROWS = 15
 Request = collections.namedtuple("Request", "id took lookup load render_cpu")
 BREAKDOWNS = ["causes", "by_inner_op", "by_function", "by_state", "by_wait"]
 
@@ -30,11 +31,15 @@ def extra(rows, **fields):
     return sum(one["extra_ns"] for one in rows if fields.items() <= one.items())
 
 
-def record_wall(*arguments):
-    """Returns the ns that the host stole meanwhile."""
+def serve(folder, requests, *flags):
+    """Returns the profile's path, the log, and the most ns that the host stole from one request."""
     before = stolen()
-    opscope("record", "--wall", *arguments)
-    return (stolen() - before) * 1e9
+    opscope("record", "--wall", *flags, "-o", folder / "p.pb.gz", "--",
+            BUILD / "examples/item_server", requests, folder / "log")
+    stolen_ns = (stolen() - before) * 1e9
+    log = [Request(*map(int, line.split())) for line in (folder / "log").read_text().splitlines()]
+    longest_delay = max(one.took - one.lookup - one.load - one.render_cpu for one in log)
+    return folder / "p.pb.gz", log, min(stolen_ns, longest_delay)
 
 
 def assert_explained(found, but_for, stolen_ns):
@@ -46,11 +51,7 @@ def assert_explained(found, but_for, stolen_ns):
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("slow")
-    stolen_ns = record_wall("-F", 2999, "-o", folder / "p.pb.gz", "--",
-                            BUILD / "examples/item_server", 8000, folder / "log")
-    log = [Request(*map(int, line.split())) for line in (folder / "log").read_text().splitlines()]
-    return folder / "p.pb.gz", log, stolen_ns
+    return serve(tmp_path_factory.mktemp("slow"), 8000, "-F", 2999)
 
 
 def test_the_three_planted_causes_have_their_true_sizes(served):
@@ -78,10 +79,15 @@ def test_the_three_planted_causes_have_their_true_sizes(served):
 def test_the_text_names_those_and_not_the_look_alike(served):
     text = slow(served[0], "--slower-than", "1ms")
     assert "lookup: waiting for refresh (lock)" in text and "(unexplained)" in text
-    # A busy machine lengthens the waits for the lock and a CPU, until these two are "smaller".
+    # On a busy machine these two can be under 1% of the gap, and then have no row by default.
     every_row = slow(served[0], "--slower-than", "1ms", "-n", 0)
-    for cause in "render: the same code, ", "[op] load > read_store: waiting for [timer] (sleep)":
+    [found] = slow_json(served[0], "--slower-than", "1ms")
+    for cause, fields in [
+            ("render: the same code, ", {"function": "render", "kind": "same_code"}),
+            ("[op] load > read_store: waiting for [timer] (sleep)", {"woken_by": "[timer]"})]:
         assert cause in every_row
+        assert cause in text or extra(found["causes"][:DEFAULT_ROWS], **fields) < \
+            found["gap_ns"] / 99
     assert "compact" not in text and "compact" in report(served[0])
 
 
@@ -125,9 +131,8 @@ def test_merged_files_give_the_same_averages(served):
 
 
 def test_a_probed_call_is_explained_as_the_timed_op_that_fills_it(tmp_path):
-    stolen_ns = record_wall(*NO_BUDGET, "--op-call", "handle", "-o", tmp_path / "p.pb", "--",
-                            BUILD / "examples/item_server", 2000)
-    found = by_name(slow_json(tmp_path / "p.pb", "--slower-than", "1ms"))
+    path, _, stolen_ns = serve(tmp_path, 2000, *NO_BUDGET, "--op-call", "handle")
+    found = by_name(slow_json(path, "--slower-than", "1ms"))
     call, timed = found["handle"], found["GET /item"]
 
     def slept(op, *inner_ops):
