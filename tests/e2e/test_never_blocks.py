@@ -243,7 +243,7 @@ def test_a_program_that_keeps_execing_itself_needs_no_more_descriptors(tmp_path)
     assert result.returncode == 0 and "Too many open files" not in result.stderr, result.stderr
     profile = Profile(tmp_path / "out.pb.gz")
     calls = profile.facts("count")["call"]
-    missed = re.search(r"([\d,]+) programs ended before their counters", result.stderr)
+    missed = re.search(r"([\d,]+) programs? ended before the counters", result.stderr)
     assert calls + (int(missed[1].replace(",", "")) if missed else 0) == rounds
     milliseconds = profile.by("op", value="cpu")["call"] / 1e6
     took = sorted(map(float, result.stdout.split()))

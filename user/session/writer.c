@@ -201,6 +201,6 @@ bool writer_check(const writer *work, GError **error)
 {
     if (work->failure)
         return fail(error, "%s", work->failure->message);
-    return !work->failures ||
-           fail(error, "%u files could not be written; see above", work->failures);
+    return !work->failures || fail(error, "%u file%s could not be written; see above",
+                                   work->failures, work->failures == 1 ? "" : "s");
 }

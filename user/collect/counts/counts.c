@@ -138,9 +138,9 @@ static void cut(void *context, int64_t time, int64_t missed)
     g_autofree char *ended = text_count(missed);
     if (missed && g_hash_table_size(c->sums))
         profile_warn(tally_profile(sum),
-                     "%s programs ended before their counters could be read; their calls are left "
+                     "%s program%s ended before the counters could be read; those calls are left "
                      "out, so calls are too few, and times per call may be too high",
-                     ended);
+                     ended, missed == 1 ? "" : "s");
     g_hash_table_foreach(c->sums, add_fact, sum);
     g_hash_table_remove_all(c->sums);
 

@@ -150,9 +150,10 @@ static void account_for(struct event *event, const struct event_counters *now, t
             event->name, weight_text, counted_text);
     if (event->stretch.gaps)
         profile_warn(p,
-                     "%u times, a CPU did not count %s for up to %d "
+                     "%u time%s, a CPU did not count %s for up to %d "
                      "ms: it had come online, or its PMU was taken",
-                     event->stretch.gaps, event->name, (int)(2 * UPKEEP_INTERVAL / MILLISECOND));
+                     event->stretch.gaps, event->stretch.gaps == 1 ? "" : "s", event->name,
+                     (int)(2 * UPKEEP_INTERVAL / MILLISECOND));
     event->stretch = (struct stretch){0};
     event->accounted = *now;
 }
