@@ -240,5 +240,5 @@ def test_a_reader_that_is_held_up_costs_snapshots_but_no_samples(planner):
         let_work(planner, 1.2)
         planner.kill()
         text, errors = viewer.communicate()
-    assert "snapshots were left out" in errors
+    assert re.search("(1 snapshot was|snapshots were) left out", errors)
     assert set(re.findall(r"samples, (\S+) lost", text)) == {"0"}

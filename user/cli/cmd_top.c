@@ -111,7 +111,8 @@ static void run_plain(struct watch *watch)
         g_autoptr(profile) p = take_refresh(watch, &dropped);
 
         if (dropped)
-            cli_note("%u snapshots were left out: standard output was not read in time", dropped);
+            cli_note("%u snapshot%s left out: standard output was not read in time", dropped,
+                     dropped == 1 ? " was" : "s were");
         if (p && !print_snapshot(watch, p))
             return;
         watch->refreshes_left -= p != NULL;
@@ -173,7 +174,8 @@ static void take_refreshes(struct watch *watch, top_panel *panel)
         watch->refreshes_left--;
     }
     if (dropped)
-        top_panel_say(panel, "%u refreshes were left out: the terminal was held up.", dropped);
+        top_panel_say(panel, "%u refresh%s left out: the terminal was held up.", dropped,
+                      dropped == 1 ? " was" : "es were");
 }
 
 /* True if it ended by itself, not because the user or the terminal left. */
