@@ -20,6 +20,7 @@ public final class JavaCases {
     private static final int INNER = Ops.register("inner 😀");
     private static final int TENANT = Ops.registerLabel("tenant", "acme");
     private static final long[] CELLS = new long[64];
+    private static final long LONGEST_TURN_NANOS = 10_000_000; // as in work.h
 
     /** Each step goes through memory and waits for the one before. */
     static void leaf(int steps) {
@@ -33,9 +34,12 @@ public final class JavaCases {
     }
 
     static void workFor(int milliseconds) {
-        long end = THREADS.getCurrentThreadCpuTime() + milliseconds * 1_000_000L;
-        while (THREADS.getCurrentThreadCpuTime() < end) {
+        long now = THREADS.getCurrentThreadCpuTime();
+        for (long left = milliseconds * 1_000_000L; left > 0;) {
+            long before = now;
             middle();
+            now = THREADS.getCurrentThreadCpuTime();
+            left -= Math.min(now - before, LONGEST_TURN_NANOS);
         }
     }
 

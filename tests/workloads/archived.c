@@ -31,7 +31,7 @@ int main(int argc, char **argv)
                     strtol(argv[i], NULL, 0) + code - within);
     if (!page)
         return 2;
-    for (double end = cpu_seconds() + 0.2; cpu_seconds() < end;)
+    FOR_CPU_TIME (0.2)
         ((void (*)(long))(page + within))(1000000);
     return 0;
 }

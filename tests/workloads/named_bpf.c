@@ -14,7 +14,7 @@ int main(void)
     if (filter < 0 || socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) != 0 ||
         setsockopt(ends[1], SOL_SOCKET, SO_ATTACH_BPF, &filter, sizeof filter) != 0)
         return 1;
-    for (double end = cpu_seconds() + 0.15; cpu_seconds() < end;)
+    FOR_CPU_TIME (0.15)
         for (int i = 0; i < 100; i++)
             send(ends[0], "x", 1, MSG_DONTWAIT);
     ready();

@@ -24,7 +24,7 @@ static FRAME void holder(void)
 static FRAME __attribute__((noreturn)) void last_call(double seconds, int waits)
 {
     OPSCOPE_NAMED("job");
-    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
+    FOR_CPU_TIME (seconds)
         holder(); /* line of last_call */
     if (waits) {
         ready();

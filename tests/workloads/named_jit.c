@@ -32,7 +32,7 @@ int main(int argc, char **argv)
         write_map();
     ready();
     getchar();
-    for (double end = cpu_seconds() + 0.08; cpu_seconds() < end;)
+    FOR_CPU_TIME (0.08)
         ((void (*)(long))code)(1000000);
     return 0;
 }

@@ -8,7 +8,7 @@ int main(int argc, char **argv)
     void *library = dlopen(argv[1], RTLD_NOW);
     void (*plugin)(long) = (void (*)(long))dlsym(library, "plugin");
 
-    for (double end = cpu_seconds() + 0.1; cpu_seconds() < end;)
+    FOR_CPU_TIME (0.1)
         plugin(200000);
     dlclose(library);
     ready();

@@ -38,6 +38,6 @@ FRAME std::string checkout(int, const std::vector<std::string> &)
 
 int main()
 {
-    for (double end = cpu_seconds() + 0.08; cpu_seconds() < end;)
+    FOR_CPU_TIME (0.08)
         shop::checkout(1, {});
 }

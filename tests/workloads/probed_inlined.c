@@ -40,7 +40,7 @@ int main(void)
     halved(sink);
     halved(sink + 1);
     apart(30000000);
-    for (double end = cpu_seconds() + 0.05; cpu_seconds() < end;)
+    FOR_CPU_TIME (0.05)
         whole(1000000);
     return 0;
 }

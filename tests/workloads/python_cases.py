@@ -12,6 +12,7 @@ import threading
 import time
 
 SECONDS = 0.06
+LONGEST_TURN = 0.01  # as in work.h
 
 
 def describe(frame):
@@ -28,10 +29,12 @@ def say(**fields):
 
 
 def spin(seconds):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
+    now = time.thread_time()
+    while seconds > 0:
         for number in range(500):
             number * number
+        before, now = now, time.thread_time()
+        seconds -= min(now - before, LONGEST_TURN)
 
 
 def burn(work=spin):
@@ -99,9 +102,11 @@ def unicode():
 
 
 def digest(seconds):
-    end, data = time.thread_time() + seconds, bytes(1 << 20)
-    while time.thread_time() < end:
+    now, data = time.thread_time(), bytes(1 << 20)
+    while seconds > 0:
         hashlib.sha256(data)
+        before, now = now, time.thread_time()
+        seconds -= min(now - before, LONGEST_TURN)
 
 
 def without_gil():

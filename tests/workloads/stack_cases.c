@@ -44,7 +44,7 @@ static long depth;
 
 /* The op is open only here, so that each of its samples has the whole stack of the case. */
 #define BUSY(statement)                                                                            \
-    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;) {                             \
+    FOR_CPU_TIME (seconds) {                                                                       \
         OPSCOPE(op);                                                                               \
         statement;                                                                                 \
     }

@@ -56,7 +56,7 @@ FRAME static void f_outer(void)
 
 FRAME static void f_loop(void)
 {
-    for (double end = cpu_seconds() + 0.2; cpu_seconds() < end;)
+    FOR_CPU_TIME (0.2)
         f_outer();
 }
 
@@ -72,7 +72,7 @@ FRAME static void f_repeat(void (*call)(void))
     opscope_id op = opscope_register("repeat");
 
     call();
-    for (double end = cpu_seconds() + 0.2; cpu_seconds() < end;) {
+    FOR_CPU_TIME (0.2) {
         OPSCOPE(op);
         for (int i = 0; i < 10000; i++)
             call();

@@ -45,9 +45,33 @@ HELPER double cpu_seconds(void)
     return seconds_on(CLOCK_THREAD_CPUTIME_ID);
 }
 
+struct cpu_budget {
+    double left;
+    double read_at;
+};
+
+/*
+ * A hypervisor can hold a CPU for tens of ms without reporting stolen time. The thread's clock then
+ * jumps, and no tick comes. So one turn of a loop counts as this many seconds at most.
+ */
+#define LONGEST_TURN 0.01
+
+HELPER void spend_cpu_time(struct cpu_budget *budget)
+{
+    double turn = cpu_seconds() - budget->read_at;
+
+    budget->read_at += turn;
+    budget->left -= turn < LONGEST_TURN ? turn : LONGEST_TURN;
+}
+
+/* Repeats a short statement for at least that many seconds of CPU time. */
+#define FOR_CPU_TIME(seconds)                                                                      \
+    for (struct cpu_budget budget = {seconds, cpu_seconds()}; budget.left > 0;                     \
+         spend_cpu_time(&budget))
+
 HELPER void work_for(double seconds)
 {
-    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
+    FOR_CPU_TIME (seconds)
         work(200000);
 }
 
