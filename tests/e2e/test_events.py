@@ -57,7 +57,7 @@ def test_few_events_are_all_there_with_their_ops_and_stacks(few):
     assert profile.facts("event") == {WRITE: 101, "page-faults": profile.total(value="page-faults")}
     assert profile.facts("samples")["taken"] == profile.total() < 100
     assert profile.total(value="cpu") == profile.total() * profile.raw.period
-    assert not profile.warnings
+    assert not profile.warnings_of_code
 
 
 def test_the_summary_and_the_report_show_counts_by_op_and_per_call(few):

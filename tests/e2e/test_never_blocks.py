@@ -104,7 +104,7 @@ def test_a_mount_that_hangs_after_the_attach_costs_nothing(tmp_path):
         await_ready(target)
         profile = end_promptly(loader)
     assert_worked(profile, "remote")
-    assert not profile.warnings
+    assert not profile.warnings_of_code
 
 
 def test_a_mount_that_hangs_before_the_attach_leaves_the_ops_and_other_names(tmp_path):

@@ -23,9 +23,11 @@ static FRAME void holder(void)
 
 static FRAME __attribute__((noreturn)) void last_call(double seconds, int waits)
 {
-    OPSCOPE_NAMED("job");
-    FOR_CPU_TIME (seconds)
+    /* The op is closed before the exit, which can spin for long while another CPU is stalled. */
+    FOR_CPU_TIME (seconds) {
+        OPSCOPE_NAMED("job");
         holder(); /* line of last_call */
+    }
     if (waits) {
         ready();
         getchar();
