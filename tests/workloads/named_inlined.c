@@ -24,9 +24,10 @@ static FRAME void holder(void)
 static FRAME __attribute__((noreturn)) void last_call(double seconds, int waits)
 {
     /* The op is closed before the exit, which can spin for long while another CPU is stalled. */
-    FOR_CPU_TIME (seconds) {
+    {
         OPSCOPE_NAMED("job");
-        holder(); /* line of last_call */
+        FOR_CPU_TIME (seconds)
+            holder(); /* line of last_call */
     }
     if (waits) {
         ready();

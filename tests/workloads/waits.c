@@ -74,16 +74,23 @@ static void start(const char *name, void (*run)(void), int cpu)
     pthread_create(&job->thread, &attributes, run_job, job);
 }
 
+/* Unlike work_for(), it counts a stall of the host, as --wall does. */
+HELPER void work_by_clock(double seconds)
+{
+    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
+        work(200000);
+}
+
 static FRAME void compute(void)
 {
     OPSCOPE_NAMED("compute");
-    work_for(0.3);
+    work_by_clock(0.3);
 }
 
 static FRAME void serial(void)
 {
     OPSCOPE_NAMED("serial");
-    work_for(0.3);
+    work_by_clock(0.3);
 }
 
 static FRAME void nap(void)
@@ -96,7 +103,7 @@ static FRAME void work_and_nap(void)
 {
     for (int i = 0; i < 200; i++) {
         OPSCOPE_NAMED("burst");
-        work_for(0.001);
+        work_by_clock(0.001);
         nap();
     }
 }
@@ -133,7 +140,7 @@ static FRAME void take_turns(void)
         opscope_token token = opscope_enter(opscope_register("acquire"));
         pthread_mutex_lock(&lock);
         opscope_switch(opscope_register("hold"));
-        work_for(0.01);
+        work_by_clock(0.01);
         opscope_leave(token);
         pthread_mutex_unlock(&lock);
     }
