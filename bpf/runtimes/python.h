@@ -38,7 +38,8 @@ struct {
 struct known_code {
     __u64 check; /* the fingerprint ^ the id */
     __u64 id;
-    __u32 trusted_until, same_since, sent_at, reserved;
+    __u32 trusted_until, same_since, sent_at;
+    __u32 copied_in; /* see `this_sample` */
 };
 
 /* One value, so that a sample looks it up once. */
@@ -58,6 +59,11 @@ struct python_scratch {
     __u64 process;   /* see python_process() */
     __u64 last_word; /* of the body, that the section may take */
     __u32 now;       /* as a CODE_TIME */
+    /*
+     * A random number. No code on the stack can be freed during a sample, so one copy serves all
+     * the frames of a recursion. A copy for each could take longer than a tick.
+     */
+    __u32 this_sample;
     /* These would be local, but Linux 6.1 allows a whole chain of calls 512 bytes of stack. */
     __u64 hash;
     struct python_key key;
@@ -148,6 +154,7 @@ VERIFIED_ALONE int learn_python_code(struct scratch *scratch, struct python_scra
                                    : own->walk.python.layout.version               ? SERIAL_TRUST
                                    : (__s32)(now - learnt->same_since) > PROBATION ? NAME_TRUST
                                                                                    : 0);
+    learnt->copied_in = own->this_sample;
     *known = *learnt;
     return 0;
 }
@@ -165,7 +172,8 @@ static __always_inline bool recall_python_code(struct python_scratch *own, struc
 
     *id = *(volatile __u64 *)&entry->id;
     return entry->check == (fingerprint ^ *id) &&
-           entry->trusted_until - own->now - 1 < SERIAL_TRUST;
+           (entry->trusted_until - own->now - 1 < SERIAL_TRUST ||
+            entry->copied_in == own->this_sample);
 }
 
 static __always_inline void take_frames(struct scratch *scratch, struct python_scratch *own,
@@ -287,6 +295,7 @@ VERIFIED_ALONE int append_python_frames(struct scratch *scratch)
         return 0;
     own->walk.python = *python;
     own->now = CODE_TIME(scratch->sample.header.time);
+    own->this_sample = bpf_get_prandom_u32();
     own->process = python_process(scratch->sample.pid, scratch->sample.stamp.exec_id);
     open_section(scratch, SECTION_PYTHON, 0);
     own->last_word = scratch->used + (ring_is_crowded() ? 1 : MAX_PYTHON_WORDS - 1);
