@@ -121,7 +121,7 @@ static __always_inline bool begin_sample_as(bool is_waker, struct scratch *scrat
         sample->end = END_EXEC;
         return false;
     }
-    append_sources(scratch, task);
+    append_sources(scratch, task, is_waker);
 
     bool in_syscall = is_in_syscall(&scratch->saved);
     scratch->cursor =

@@ -10,7 +10,8 @@
 #include "runtimes/python.h"
 
 /* The thread has user memory, and its registers are in the scratch. */
-static __always_inline void append_sources(struct scratch *scratch, struct task_struct *task)
+static __always_inline void append_sources(struct scratch *scratch, struct task_struct *task,
+                                           bool is_waker)
 {
     if (has_probes)
         leave_probe_trap(scratch);
@@ -20,5 +21,6 @@ static __always_inline void append_sources(struct scratch *scratch, struct task_
     append_variables(scratch, task);
     if (has_probes)
         append_probed_ops(scratch);
-    append_python(scratch);
+    if (!is_waker) /* only its op is used, and it has no time by which to trust known code */
+        append_python(scratch);
 }

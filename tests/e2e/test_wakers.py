@@ -1,12 +1,16 @@
 """Who made it wait: the wakers that `record --wall` finds, and how `report` shows them."""
 import re
+import struct
+import sys
 
 import pytest
 
-from harness import OPSCOPE, opscope, record, recording, running, started, workload
+from harness import OPSCOPE, WORKLOADS, opscope, record, recording, running, started, workload
 from made_profiles import PERIOD, Builder
 from profiles import Profile
+from python_package import environment
 from reports import report, report_json, waiting_profile
+from targets import attached, finish
 from waker_checks import CHAIN, WOKEN_BY, assert_names_the_planted_wakers, is_blocked, wakers_of
 
 
@@ -44,6 +48,28 @@ def test_a_thread_that_exits_is_a_known_waker_of_the_one_that_joins_it():
     joins = profile.by(lambda s: s.labels.get(WOKEN_BY),
                        lambda s: s.has("run_thread") and is_blocked(s), "wall")
     assert joins["[outside any op]"] > 10 * joins["[op unknown]"], joins
+
+
+def times_of_python_code(stream):
+    """See user/capture/stream.h, and RECORD_PYTHON_CODE in bpf/records.h."""
+    entry_record, python_code, at = 4, 8, 0
+    while at < len(stream):
+        entry, size = struct.unpack_from("II", stream, at)
+        if entry == entry_record:
+            kind, _, time = struct.unpack_from("IIQ", stream, at + 8)
+            if kind == python_code:
+                yield time
+        at += 8 + (size + 7) // 8 * 8
+
+
+def test_a_python_waker_is_named_by_its_op_and_its_frames_are_not_read(tmp_path):
+    with running(sys.executable, WORKLOADS / "python_wakers.py", env=environment()) as target, \
+            attached("--wall", "-p", target.pid, "--save-stream", tmp_path / "stream") as loader:
+        target.communicate("\n")
+        found = wakers_of(finish(loader), "consume")
+    assert found["produce"] > 0.1, found
+    # A waker's sample has no time yet, so code that it sent would have none.
+    assert min(times_of_python_code((tmp_path / "stream").read_bytes())) > 0
 
 
 def test_the_report_follows_the_chain(served):

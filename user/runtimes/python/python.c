@@ -185,7 +185,7 @@ static void enrich(void *state, struct sample *sample)
     const struct sample_record *head = sample->head;
     __u64 words[MAX_PYTHON_WORDS];
 
-    if (!note)
+    if (!note || head->header.kind == RECORD_WAKER)
         return;
     if (!note->build.is_known) {
         g_autofree char *name = python_build_name(&note->build);
