@@ -5,6 +5,9 @@ sample takes, and how much the target is slowed, beside py-spy.
 The time is that of the BPF program, by the kernel's own count, with a target on every CPU. The same
 target is sampled with and without its frames being read: a copy of the interpreter whose exported
 names are spoilt is not recognised. Instructions are counted in three processes.
+
+Recursion: a loop that only reads the clock finds how long each sample interrupts it, from the first
+sample of its function on.
 """
 import contextlib
 import sys
@@ -65,6 +68,17 @@ def added_time(folder):
           "3 µs", more.value <= 3)
 
 
+def recursion(depth):
+    def interruptions():
+        with running(sys.executable, Path(__file__).with_name("recursion.py"), depth) as target, \
+                recording("--no-dwarf", "-p", target.pid, "-o", "/dev/null"):
+            return list(map(float, target.communicate("\n")[0].split()))
+
+    first, later = map(Figure.of, zip(*(interruptions() for _ in range(ROUNDS))))
+    judge(f"a sample of {depth} recursive frames: {later:.0f} µs; in the first second {first:.0f}",
+          "1.5 times as much in the first second", first.value <= 1.5 * later.value)
+
+
 def instructions():
     start = f"start_target env PYTHONPATH=/bin python3 -S /bin/python_depth.py {DEPTH} 0"
     with counting_guest() as guest:
@@ -113,6 +127,8 @@ with tempfile.TemporaryDirectory() as scratch:
     whole_stacks()
     added_time(Path(scratch))
     slowdown()
+recursion(100)
+recursion(990)
 if can_count():
     instructions()
 finish()

@@ -57,7 +57,7 @@ int main(void)
         pthread_create(&threads[i], NULL, jobs[i], NULL);
     {
         OPSCOPE_NAMED("serial");
-        work_for(0.5);
+        work_by_clock(0.5);
     }
     {
         OPSCOPE_NAMED("sleep");

@@ -74,13 +74,6 @@ static void start(const char *name, void (*run)(void), int cpu)
     pthread_create(&job->thread, &attributes, run_job, job);
 }
 
-/* Unlike work_for(), it counts a stall of the host, as --wall does. */
-HELPER void work_by_clock(double seconds)
-{
-    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
-        work(200000);
-}
-
 static FRAME void compute(void)
 {
     OPSCOPE_NAMED("compute");

@@ -75,6 +75,13 @@ HELPER void work_for(double seconds)
         work(200000);
 }
 
+/* Unlike work_for(), it counts a stall of the host, as --wall does. */
+HELPER void work_by_clock(double seconds)
+{
+    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
+        work(200000);
+}
+
 /* Tells the test that it may attach. */
 HELPER void ready(void)
 {

@@ -1,0 +1,32 @@
+"""
+recursion.py DEPTH: after a line of input, reads the clock under so many frames of one function.
+Prints the median interruption in µs, for the first second and for the third.
+"""
+import statistics
+import sys
+import time
+
+LEAST_GAP = 5e-6
+
+
+def median_gap():
+    gaps, now = [], time.perf_counter()
+    end = now + 1
+    while now < end:
+        before, now = now, time.perf_counter()
+        if now - before > LEAST_GAP:
+            gaps.append(now - before)
+    return 1e6 * statistics.median(gaps)
+
+
+def recurse(depth):
+    if depth:
+        return recurse(depth - 1)
+    first, _, third = median_gap(), median_gap(), median_gap()
+    print(first, third)
+
+
+sys.setrecursionlimit(5000)
+print("ready", flush=True)
+input()
+recurse(int(sys.argv[1]))
