@@ -1,8 +1,9 @@
 """
 recursion.py DEPTH: after a line of input, reads the clock under so many frames of one function.
-Prints the median interruption in µs, for the first second and for the third.
+Prints the median interruption in µs, for the first second and for the third. Each is weighted by
+its length, so that the machine's many short interrupts do not decide.
 """
-import statistics
+import itertools
 import sys
 import time
 
@@ -16,7 +17,9 @@ def median_gap():
         before, now = now, time.perf_counter()
         if now - before > LEAST_GAP:
             gaps.append(now - before)
-    return 1e6 * statistics.median(gaps)
+    gaps.sort()
+    half = sum(gaps) / 2
+    return 1e6 * next(gap for gap, total in zip(gaps, itertools.accumulate(gaps)) if total >= half)
 
 
 def recurse(depth):

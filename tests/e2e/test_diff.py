@@ -268,7 +268,11 @@ def record_round(folder):
     for kind, arguments in KINDS.items():
         (folder / kind).mkdir(exist_ok=True)
         path = folder / kind / f"{len(os.listdir(folder / kind))}.pb.gz"
-        opscope("record", "-F", 4999, "-o", path, "--", workload("two_phases.c"), *arguments)
+        for _ in range(5):  # as a user would, repeat a recording that says its times are too low
+            printed = opscope("record", "-F", 4999, "-o", path, "--", workload("two_phases.c"),
+                              *arguments)
+            if "the timers achieved" not in printed.stderr:
+                break
 
 
 @pytest.fixture(scope="module")

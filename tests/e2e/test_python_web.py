@@ -93,7 +93,7 @@ def test_each_request_is_a_timed_op_named_after_its_route(tmp_path, server, app,
         "GET /file": 1, "GET /fail": 1, "[other] [no route]": 1,
         **({mounted: 1, "GET [no route]": 1} if mounted else {"GET [no route]": 2})}
     assert {each["tag"] for each in latency[names[0]]["slowest"]} == {1, 2, 3}
-    assert latency["GET /stream"]["p50_ns"] >= 2 * 3_000_000 * 0.99  # it covers the body's work
+    assert latency["GET /stream"]["p50_ns"] >= 2 * 12_000_000 * 0.99  # it covers the body's work
 
 
 def test_it_can_be_wrapped_around_a_whole_application_and_leaves_websockets_alone():
@@ -134,7 +134,9 @@ def test_a_plain_dependency_leaves_no_op_on_anyios_threads():
 
 
 def test_the_examples_routes_are_within_2_points_of_their_cpu_time():
-    profile = record("-F", 4000, "--", WEB_PYTHON, ROOT / "examples/python/shop.py",
+    # More rounds, and not a higher rate: see FOR_CHECKPOINTS.
+    script = "import asyncio, shop; shop.ROUNDS *= 4; asyncio.run(shop.main())"
+    profile = record("--", WEB_PYTHON, "-Bc", script, cwd=ROOT / "examples/python",
                      env=environment())
     shares = route_shares(profile)
     assert len(shares) == 5

@@ -87,8 +87,9 @@ static void account_for_rate(const struct recording *in, uint64_t ticks, uint64_
                      UNBIASED_RATE);
     if (due >= 100 && achieved < in->rate * 0.8)
         profile_warn(p,
-                     "the timers achieved %.0f of %u Hz: a hypervisor took the CPU, or the "
-                     "kernel throttled them (kernel.perf_event_max_sample_rate)%s",
+                     "the timers achieved %.0f of %u Hz: a hypervisor took the CPU, samples of "
+                     "deep stacks were too slow for -F, or the kernel throttled the timers "
+                     "(kernel.perf_event_max_sample_rate)%s",
                      achieved, in->rate, in->options.wall ? "" : ", so CPU times may be too low");
 }
 

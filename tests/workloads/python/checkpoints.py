@@ -29,7 +29,7 @@ def expect(*ops, **labels):
             "ops": ops, "labels": labels}
     os.write(1, json.dumps(line).encode() + b"\n")
     name_thread(name)
-    spin(0.003)
+    spin(0.012)
     name_thread("between")
 
 
