@@ -20,9 +20,16 @@ LARGE = ["large", "depth=10000"]
 
 
 def all_cases(mode):
-    """But for the large ones."""
-    return record_cases(cases_program("-g"), mode, *(case for case in CHAINS if case not in LARGE),
-                        "clobber", recorder=harness.record)
+    """But for the large and the sparse ones."""
+    usual = [case for case in CHAINS if case not in (*LARGE, "thread_sparse")]
+    return record_cases(cases_program("-g"), mode, *usual, "clobber", recorder=harness.record)
+
+
+@functools.cache
+def sparse_case(mode):
+    """At a low rate. If copies outlast their ticks, the kernel suspends the CPU's timers."""
+    return harness.record("-F", 149, "--unwind", mode, "--", cases_program("-g"), 0.35,
+                          "thread_sparse")
 
 
 def await_idle(loader):
@@ -45,6 +52,8 @@ def large_cases(mode):
 
 
 def profile_with(case, mode):
+    if case == "thread_sparse":
+        return sparse_case(mode)
     return large_cases(mode) if case in LARGE else all_cases(mode)
 
 
