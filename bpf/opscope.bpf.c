@@ -28,6 +28,10 @@ int on_tick(struct overflow *context)
     if (!count || !scratch || !clock || !timers)
         return 0;
     bool is_timely = follow_tick(clock, timers, context->period, now, &periods);
+    if (is_timely && is_overrun(clock, now)) {
+        count->overruns++;
+        is_timely = false;
+    }
     if (view) {
         count->ticks += is_timely;
         count->ticks_due += periods;
@@ -43,5 +47,6 @@ int on_tick(struct overflow *context)
         scratch->sample.until_next = time_to_next_sample(clock, timers, now);
     if (!send_sample(scratch, is_user ? NULL : context))
         count->lost++;
+    note_end_of_sample(clock, now);
     return 0;
 }

@@ -426,6 +426,7 @@ struct counters {
     __u64 unfollowed;       /* processes that did not fit in `targets` */
     __u64 ticks;            /* timer ticks that hit a target, */
     __u64 ticks_due;        /* and with them, those that were missed: the achieved rate */
+    __u64 overruns;         /* of the missed ones, those that came due during a slow sample */
     __u64 lost_switches;    /* switch and wake records that did not fit in the ring */
     __u64 untimed;          /* ns that targets ran on a CPU whose timers were paused */
     __u64 untracked_strays; /* times that this could not be counted for a thread */
@@ -435,4 +436,4 @@ struct counters {
     __u64 woke_at;          /* likewise */
     struct event_counters events[MAX_EVENTS];
 };
-_Static_assert(sizeof(struct counters) == 96 + 64 * MAX_EVENTS, "no padding");
+_Static_assert(sizeof(struct counters) == 104 + 64 * MAX_EVENTS, "no padding");

@@ -4,8 +4,10 @@
 
 #include "maps.h"
 
-#define STALL 1000000 /* ns: a tick that is later than this was held up by a hypervisor */
-#define BURST 100000  /* ns: and ticks that are closer than this were held up together */
+#define STALL 1000000       /* ns: a tick that is later than this was held up by a hypervisor */
+#define BURST 100000        /* ns: and ticks that are closer than this were held up together */
+#define SLOW_SAMPLE 15000   /* ns: several times what an ordinary stack takes */
+#define SAME_INTERRUPT 4000 /* ns: a tick that follows this closely was already waiting */
 
 /* Whether a sample says when the next is due, which only a timeline needs. */
 const volatile bool foretells_samples = false;
@@ -20,9 +22,10 @@ struct {
 
 struct cpu_clock {
     __u64 ticked_at[MAX_TIMERS];
-    __u64 last_tick; /* of any timer */
-    __u64 skip;      /* ticks to leave out before the next sample */
-    __u64 rest;      /* ticks of that sample's stride that come after it */
+    __u64 last_tick;  /* of any timer */
+    __u64 slow_until; /* the end of the last slow sample, or of the ticks that waited for it */
+    __u64 skip;       /* ticks to leave out before the next sample */
+    __u64 rest;       /* ticks of that sample's stride that come after it */
 };
 
 struct {
@@ -74,6 +77,27 @@ static __always_inline bool follow_tick(struct cpu_clock *clock, const struct ti
     *periods = gap > period ? (gap + period / 2) / period : 1;
     clock->ticked_at[timer] = clock->last_tick = now;
     return !is_backlog;
+}
+
+static __always_inline void note_end_of_sample(struct cpu_clock *clock, __u64 began)
+{
+    __u64 now = bpf_ktime_get_ns();
+
+    if (now - began > SLOW_SAMPLE)
+        clock->slow_until = now;
+}
+
+/*
+ * Whether this tick came due during a slow sample. The thread has not moved since, so its sample
+ * would be as slow, and would make further ticks due. The kernel takes such a chain for a hung
+ * interrupt, and suspends all of the CPU's timers.
+ */
+static __always_inline bool is_overrun(struct cpu_clock *clock, __u64 now)
+{
+    if (now - clock->slow_until > SAME_INTERRUPT)
+        return false;
+    clock->slow_until = now;
+    return true;
 }
 
 /* How long it will be until this CPU's next sample. */

@@ -311,6 +311,7 @@ struct counters programs_counters(const programs *bpf)
         sum.untracked_strays += each[cpu].untracked_strays;
         sum.ticks += each[cpu].ticks;
         sum.ticks_due += each[cpu].ticks_due;
+        sum.overruns += each[cpu].overruns;
         for (int i = 0; i < MAX_EVENTS; i++) {
             sum.events[i].counted += each[cpu].events[i].counted;
             sum.events[i].lost += each[cpu].events[i].lost;

@@ -67,9 +67,13 @@ static void warn(tally *sum, uint64_t count, const char *text)
         profile_warn(tally_profile(sum), "%s %s", number, text);
 }
 
-static void account_for_rate(const struct recording *in, uint64_t ticks, uint64_t due)
+static void account_for_rate(const struct cpu_time *cpu, const struct counters *now)
 {
+    const struct recording *in = cpu->in;
     profile *p = tally_profile(in->sum);
+    uint64_t ticks = now->ticks - cpu->accounted.ticks;
+    uint64_t due = now->ticks_due - cpu->accounted.ticks_due;
+    uint64_t overruns = now->overruns - cpu->accounted.overruns;
     double achieved = due ? (double)in->rate * (double)ticks / (double)due : in->rate;
 
     tally_add_fact(in->sum, FACT_RATE, "ticks", (int64_t)ticks);
@@ -85,11 +89,15 @@ static void account_for_rate(const struct recording *in, uint64_t ticks, uint64_
                      "above %d Hz the ticks end most short sleeps, so CPU time can be 10%% "
                      "too low for a thread that sleeps between bursts",
                      UNBIASED_RATE);
-    if (due >= 100 && achieved < in->rate * 0.8)
+    if (overruns >= 50 && overruns >= due / 10)
         profile_warn(p,
-                     "the timers achieved %.0f of %u Hz: a hypervisor took the CPU, samples of "
-                     "deep stacks were too slow for -F, or the kernel throttled the timers "
-                     "(kernel.perf_event_max_sample_rate)%s",
+                     "slow samples of deep or large stacks took about %.0f%% of the targets' time "
+                     "on a CPU, and the ticks that came meanwhile are left out; lower -F",
+                     100 * (double)overruns / (double)MAX(due, overruns));
+    if (due >= 100 && (double)(ticks + overruns) < (double)due * 0.8)
+        profile_warn(p,
+                     "the timers achieved %.0f of %u Hz: a hypervisor took the CPU, or the "
+                     "kernel throttled them (kernel.perf_event_max_sample_rate)%s",
                      achieved, in->rate, in->options.wall ? "" : ", so CPU times may be too low");
 }
 
@@ -169,7 +177,7 @@ static void cut(void *state, int64_t time, tally *next)
     warn(sum, now.unfollowed - before->unfollowed,
          "times a process could not be followed: the limit is " G_STRINGIFY(
              MAX_PROCESSES) " at once");
-    account_for_rate(cpu->in, now.ticks - before->ticks, now.ticks_due - before->ticks_due);
+    account_for_rate(cpu, &now);
     tally_add_fact(sum, FACT_UNWOUND, "loader", (int64_t)cpu->copied);
     if (cpu->new_cpus)
         profile_warn(tally_profile(sum), "%u CPU%s came online; up to %d ms on each went unsampled",
