@@ -23,9 +23,11 @@ test-unit: $(UNIT_TESTS)
 test-sanitized: fuzz-programs
 	+$(FUZZ_MAKE) test-unit
 
-# ONLY='-k name' picks tests. Three files run at a time; no test depends on a quiet machine.
+# ONLY='-k name' picks tests. Otherwise three files run at a time, and then the tests that are
+# marked `alone`, one by one.
 test-e2e: test-programs go-pprof
-	$(PYTEST) -n 3 --dist loadfile -rs tests/e2e $(ONLY)
+	$(PYTEST) -n 3 --dist loadfile -rs tests/e2e $(or $(ONLY),-m 'not alone')
+	$(if $(ONLY),,$(PYTEST) -rs tests/e2e -m alone)
 
 # The same against a sanitized opscope; not part of `make test`. Any report in build/sanitized/ fails
 # it. Tests that measure or limit memory, or preload a library, are marked and left out.

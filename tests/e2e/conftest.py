@@ -10,6 +10,8 @@ import harness
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "unsanitized: it cannot hold for a sanitized build")
+    config.addinivalue_line("markers", "alone: its rate, added to those of other recordings, would "
+                            "make the kernel pause the timers (see docs/record.md)")
 
 
 def pytest_sessionstart(session):

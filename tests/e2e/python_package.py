@@ -17,8 +17,7 @@ CASES = WORKLOADS / "python"
 # The system's Python, with Flask, uvloop and the rest.
 WEB_PYTHON = ROOT / ".cache" / "python-packages" / "bin" / "python"
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.13t", "3.14t"]
-# With no copies of stacks, which could fill the ring. At a high rate, samples of an import would
-# outlast their ticks, and the kernel would suspend the timers of other tests' recordings too.
+# With no copies of stacks, which could fill the ring.
 FOR_CHECKPOINTS = ["--unwind=fp"]
 
 

@@ -44,6 +44,7 @@ def test_adjacent_inlined_loops_stay_in_their_ops(cc):
     assert ops[None] < 0.03 * sum(ops.values())
 
 
+@pytest.mark.alone
 def test_the_planners_stacks_rank_its_rules_wrongly_and_its_ops_rightly():
     # Of 100 steps: those in the rule's own function, and those of its whole firing.
     own = {"merge_join": 1, "hash_join": 2, "index_scan": 3, "sort_remove": 4,

@@ -113,6 +113,7 @@ def test_rotation_puts_each_event_in_one_file(tmp_path):
     assert sum(p.total(value=WRITE) for p in profiles) == pytest.approx(1_500_000, rel=0.02)
 
 
+@pytest.mark.alone
 def test_samples_that_interrupt_each_other_keep_their_own_stacks():
     # Each copies its stack, which takes long enough for the others to come meanwhile.
     profile = record("--wall", "--unwind", "copy", "-F", 5000, "-e",
@@ -135,6 +136,7 @@ def test_an_event_that_the_kernel_paces_carries_its_period():
     assert profile.by("op", value="cpu-clock")["compute"] > 50e6
 
 
+@pytest.mark.alone
 def test_events_that_find_no_room_are_counted_as_lost(tmp_path):
     # A round takes 20 µs or more, so that the ring's last quarter fills on any machine.
     rounds = 40_000 * 2 ** max(0, (os.cpu_count() - 1).bit_length() - 3)

@@ -189,10 +189,12 @@ def taken_in_bpf(loader):
 def test_what_is_left_out_is_not_in_the_profile_and_bpf_stops_sampling_it(top, node, place, choice):
     steps = "ready", "wait", "work", 50, "ready", "wait", "work", 200, "ready"
     with running(*inside(top / place, actor("gamma"), *steps)) as unwanted, \
+            running(*inside(top / "web.service", actor("alpha"), "ready", "wait", "work", 60,
+                            "ready", "wait")) as wanted, \
             recording_on(node, "--cgroup", top, *choice) as loader:
-        release(unwanted)
-        await_ready(unwanted)
-        harness.run(*inside(top / "web.service", actor("alpha"), "work", 60))
+        for each in unwanted, wanted:
+            release(each)
+            await_ready(each)
         harness.wait_until(lambda: harness.is_sampling(loader))
         before = taken_in_bpf(loader)
         release(unwanted)

@@ -170,7 +170,7 @@ def test_stacks_run_through_java_the_jvm_libc_and_the_kernel(java, classes):
 
     with busy_jvm(*command(java, classes, FRAMES)) as target:
         record_until(lambda s: s.op == "outer" and s.kernel and not s.incomplete and
-                     any("clock_gettime" in frame for frame in s.user), target, "-F", 10000)
+                     any("clock_gettime" in frame for frame in s.user), target, "-F", 2999)
 
 
 @pytest.mark.parametrize("unwind", ["tables", "fp"])

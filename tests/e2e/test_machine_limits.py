@@ -81,6 +81,7 @@ def test_the_programs_load_within_a_quarter_of_the_verifiers_budget():
         assert_within_verifier_budget(read_fdinfo(loader.pid))
 
 
+@pytest.mark.alone
 def test_a_stopped_loader_counts_what_it_lost_and_keeps_the_shares():
     """Stacks of 16 KB fill the ring at once; seconds of cut samples then fill the rest."""
     rounds = 3500 * min(16, 1 << ((os.cpu_count() - 1) // 8).bit_length())  # as the ring grows
@@ -93,7 +94,9 @@ def test_a_stopped_loader_counts_what_it_lost_and_keeps_the_shares():
     counts = profile.facts("samples")
     assert counts["lost"] > 0 and profile.total() + counts["lost"] == counts["taken"]
     assert profile.facts("lost") == {"ring": counts["lost"]}, "BPF's own count, and nothing else"
-    assert counts["taken"] == pytest.approx(cpu_seconds * 19997, rel=0.15)
+    # The kernel skips ticks at this rate. Those count in the achieved rate, and not as samples.
+    assert counts["taken"] == profile.facts("rate")["ticks"]
+    assert profile.facts("rate")["ns"] == pytest.approx(cpu_seconds * 1e9, rel=0.15)
     assert f"{counts['lost']:,} samples were lost" in profile.stderr
     assert profile.total(lambda sample: sample.incomplete == "overload") > profile.total() / 2
     assert_shares(profile)

@@ -187,6 +187,7 @@ def test_normalizing_groups_statements_and_keeps_their_data_out():
     assert not any("secret" in text for text in profile.strings)
 
 
+@pytest.mark.alone
 def test_values_past_the_cap_are_too_many():
     profile = attached(["--op-from=counter", "-F", 10000], build("-g"), "count", 0.8)
     assert len(set(profile.by("op")) - {None, "[too many ops]"}) == 4096

@@ -119,6 +119,7 @@ def test_one_pid_covers_workers_and_their_children_from_before_and_after_the_att
     assert_each_has_its_own_op(profile, 4 + 8)
 
 
+@pytest.mark.alone
 def test_hundreds_of_short_lived_children_each_have_their_own_op():
     profile = record("-F", 4999, "--", actor("alpha"), "children", 300, "own", 3)
     assert_each_has_its_own_op(profile, 290)

@@ -149,6 +149,15 @@ def test_a_stack_that_is_too_deep_keeps_its_inner_frames_and_says_so():
     assert any(UNKNOWN in warning for warning in profile.warnings)
 
 
+@pytest.mark.alone
+def test_slow_samples_do_not_add_to_the_share_of_a_deep_stack_and_are_warned_of():
+    profile = record("-F", 8000, "--", sys.executable, harness.WORKLOADS / "python_depths.py")
+    is_deep = profile.by(lambda s: len(s.python) > 900, lambda s: "count" in names(s))
+    # The slack is for the caches that a sample displaces.
+    harness.assert_share(is_deep[True], is_deep.total(), 0.5, slack=0.05)
+    assert any("slow samples" in warning for warning in profile.warnings)
+
+
 @pytest.mark.parametrize("version", ["3.9", "3.14"])
 def test_a_stripped_interpreter_in_a_container_is_read_from_outside(version, tmp_path):
     python = installed(version)

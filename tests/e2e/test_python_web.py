@@ -133,10 +133,9 @@ def test_a_plain_dependency_leaves_no_op_on_anyios_threads():
     assert run(WEB_PYTHON, "-c", script, env=environment()).stdout == "False\n"
 
 
+@pytest.mark.alone
 def test_the_examples_routes_are_within_2_points_of_their_cpu_time():
-    # More rounds, and not a higher rate: see FOR_CHECKPOINTS.
-    script = "import asyncio, shop; shop.ROUNDS *= 4; asyncio.run(shop.main())"
-    profile = record("--", WEB_PYTHON, "-Bc", script, cwd=ROOT / "examples/python",
+    profile = record("-F", 4000, "--", WEB_PYTHON, ROOT / "examples/python/shop.py",
                      env=environment())
     shares = route_shares(profile)
     assert len(shares) == 5

@@ -25,13 +25,6 @@ def all_cases(mode):
     return record_cases(cases_program("-g"), mode, *usual, "clobber", recorder=harness.record)
 
 
-@functools.cache
-def sparse_case(mode):
-    """At a low rate. If copies outlast their ticks, the kernel suspends the CPU's timers."""
-    return harness.record("-F", 149, "--unwind", mode, "--", cases_program("-g"), 0.35,
-                          "thread_sparse")
-
-
 def await_idle(loader):
     """One that has been woken shows the same system call until it runs."""
     status = Path(f"/proc/{loader.pid}/status")
@@ -52,8 +45,8 @@ def large_cases(mode):
 
 
 def profile_with(case, mode):
-    if case == "thread_sparse":
-        return sparse_case(mode)
+    if case == "thread_sparse":  # its samples are slow, so they leave fewer ticks
+        return record_cases(cases_program("-g"), mode, case, seconds=0.2, recorder=harness.record)
     return large_cases(mode) if case in LARGE else all_cases(mode)
 
 
@@ -245,7 +238,8 @@ def test_millions_of_rows_cost_no_stack(shape):
         assert len(inside) > 100 and all(own(s) == ["main", "f_rows"] for s in inside)
 
 
-@pytest.mark.parametrize("mode, seconds, distinct", [("tables", 9, 100_000), ("copy", 0.5, 5000)])
+@pytest.mark.parametrize("mode, seconds, distinct", [("tables", 9, 100_000), ("copy", 1, 5000)])
+@pytest.mark.alone
 def test_many_distinct_stacks_are_neither_lost_nor_swapped(mode, seconds, distinct):
     profile = record("-F", 20000, "--unwind", mode, "--", workload("stack_paths.c"), seconds)
     paths = set()

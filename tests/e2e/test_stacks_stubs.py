@@ -4,6 +4,7 @@ import pytest
 from harness import workload
 from stack_checks import MODES, own, record
 
+pytestmark = pytest.mark.alone
 both_modes = pytest.mark.parametrize("mode", MODES)
 
 

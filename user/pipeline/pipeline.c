@@ -238,8 +238,9 @@ static void enrich(pipeline *line, struct sample *sample, const memory *pages, t
     FOR_EACH_MEMBER (line, member, enrich)
         member->enrich(member->state, sample);
     if (!sample->is_mapped)
-        tally_warn(sum, "a process's mappings are unknown: it exited before they could be read, or "
-                        "the kernel's mmap records overflowed");
+        tally_warn(sum,
+                   "a process's mappings are unknown: it exited or called exec before they could "
+                   "be read, or the kernel's mmap records overflowed");
     sample->site = (struct tally_site){add_stack(sample), labeller_add(line->labeller, sample)};
     add_executions(sample);
 }
