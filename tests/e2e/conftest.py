@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from disturbances import pytest_runtest_protocol  # noqa: F401 (a hook)
 
 
 def pytest_configure(config):

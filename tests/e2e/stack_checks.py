@@ -2,6 +2,7 @@
 import functools
 
 import harness
+from disturbances import undisturbed
 
 MODES = ["tables", "copy"]
 SIGNAL = ["f_outer_handler", "f_inner_handler", "f_spin"]
@@ -47,6 +48,7 @@ def record(*arguments):
 
 
 @functools.cache
+@undisturbed
 def record_cases(program, mode, *cases, seconds=0.05, recorder=record):
     return recorder("--no-children", "--unwind", mode, "--", program, seconds, *cases)
 

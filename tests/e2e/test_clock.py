@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from disturbances import undisturbed
 from harness import ROOT, assert_share, record, workload
 from reports import report_json
 
@@ -24,6 +25,7 @@ def assert_ticks_stand_for_the_bursts(profile):
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def napping():
     return bursts(["--wall"], "sleep", 850, 100, 4)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from disturbances import undisturbed
 from harness import assert_share, opscope, record, recording, run, running, started, workload
 from profiles import Profile
 from receiver import CPU, receiving
@@ -37,6 +38,7 @@ def kernel_counts(pid):
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def few(tmp_path_factory):
     path = tmp_path_factory.mktemp("events") / "few.pb.gz"
     with running(*events(10, 8, "wait")) as target, \

@@ -5,6 +5,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from browser import Page
+from disturbances import undisturbed
 from made_profiles import Builder
 from test_latency import figures, launch
 from test_slower_than import kept
@@ -22,6 +23,7 @@ def counted(page):
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def served(tmp_path_factory):
     path = tmp_path_factory.mktemp("histogram") / "p.pb.gz"
     return path, launch(path, "requests 3000", "long 100", "rush 2000000", options=["-F", 4999])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from disturbances import undisturbed
 from harness import SHARED_LIBRARY, opscope, run, running, workload
 from profiles import Profile
 from reports import by_name, report, report_json, row
@@ -65,6 +66,7 @@ def assert_true_to(found, truth):
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def served(tmp_path_factory):
     path = tmp_path_factory.mktemp("latency") / "p.pb.gz"
     return path, launch(path, "requests 4000", library=SHARED_LIBRARY)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from disturbances import undisturbed
 from drawings import Picture
 from harness import opscope, run, workload
 from profiles import Profile
@@ -94,17 +95,20 @@ def record_phases(folder, *flags):
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def plain(tmp_path_factory):
     return record_phases(tmp_path_factory.mktemp("plain"))
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def dense(tmp_path_factory):
     """The gaps between ticks are random, so only many add up to about as many periods."""
     return record_phases(tmp_path_factory.mktemp("dense"), "-F", 4999)
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def wall(tmp_path_factory):
     return record_phases(tmp_path_factory.mktemp("wall"), "--wall")
 

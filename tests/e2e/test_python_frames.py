@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from disturbances import undisturbed
 from harness import ENV, opscope, run, running, workload
 from made_profiles import Builder, Placed
 from profiles import Profile
@@ -46,6 +47,7 @@ def record_released(target, *flags):
 
 
 @functools.cache
+@undisturbed
 def record_cases(python):
     with running(python, CASES, "ready", "wait", *STEPS, "churn") as target:
         return record_released(target)

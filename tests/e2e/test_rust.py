@@ -4,6 +4,7 @@ import functools
 import pytest
 
 from crate import CRATE, PATHS, UNAVAILABLE, build_project, cargo, record_shop, share_errors
+from disturbances import undisturbed
 from harness import ROOT, WORKLOADS, assert_share, record, run
 from reports import by_name, report_json
 
@@ -22,6 +23,7 @@ def build(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def profile(build):
     return record("-F", 2000, "--op-frames=site", "--", build())
 

@@ -5,6 +5,7 @@ import statistics
 
 import pytest
 
+from disturbances import undisturbed
 from harness import BUILD, ENV, opscope
 from made_profiles import PERIOD, Builder, Placed
 from probed import NO_BUDGET
@@ -50,6 +51,7 @@ def assert_explained(found, but_for, stolen_ns):
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def served(tmp_path_factory):
     return serve(tmp_path_factory.mktemp("slow"), 8000, "-F", 2999)
 

@@ -3,6 +3,7 @@ import collections
 
 import pytest
 
+from disturbances import undisturbed
 from harness import opscope, run
 from profiles import Profile
 from test_latency import figures, launch
@@ -22,6 +23,7 @@ def kept(path, folder, *filters):
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def served(tmp_path_factory):
     path = tmp_path_factory.mktemp("slower") / "p.pb.gz"
     return path, launch(path, "requests 3000", "long 100", options=["--wall", "-F", 4999])

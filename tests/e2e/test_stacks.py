@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from disturbances import undisturbed
 from harness import (LIBRARY_SOURCES, WORKLOADS, is_sampling, recording, run, running, wait_until,
                      workload)
 from profiles import Profile
@@ -32,6 +33,7 @@ def await_idle(loader):
 
 
 @functools.cache
+@undisturbed
 def large_cases(mode):
     """Some 30 copies of such a stack fill the ring, so the loader catches up after every 5."""
     bursts = LARGE * 10

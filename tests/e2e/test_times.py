@@ -5,6 +5,7 @@ import types
 
 import pytest
 
+from disturbances import undisturbed
 from harness import ENV, WORKLOADS, opscope, run, workload
 from made_profiles import Builder, converted, folded, meaning, parse, refusal
 from profiles import Profile
@@ -23,11 +24,13 @@ def record_spike(folder, *flags):
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def plain(tmp_path_factory):
     return record_spike(tmp_path_factory.mktemp("plain"), "-e", "page-faults")
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def wall(tmp_path_factory):
     return record_spike(tmp_path_factory.mktemp("wall"), "--wall")
 

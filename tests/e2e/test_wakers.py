@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from disturbances import undisturbed
 from harness import OPSCOPE, WORKLOADS, opscope, record, recording, running, started, workload
 from made_profiles import PERIOD, Builder
 from profiles import Profile
@@ -26,6 +27,7 @@ def record_server(*flags, **options):
 
 
 @pytest.fixture(scope="module")
+@undisturbed
 def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wakers")
     return folder, record_server("-o", folder / "out.pb.gz", "--save-stream", folder / "stream")
