@@ -100,14 +100,17 @@ static __always_inline bool is_overrun(struct cpu_clock *clock, __u64 now)
     return true;
 }
 
-/* How long it will be until this CPU's next sample. */
+/* How long after `now`, when this sample began, the CPU's next one will come. */
 static __always_inline __u64 time_to_next_sample(const struct cpu_clock *clock,
                                                  const struct timer_table *timers, __u64 now)
 {
     __u64 next = ~0ULL;
+    __u64 took = bpf_ktime_get_ns() - now;
+    __u64 overrun_until = took > SLOW_SAMPLE ? now + took + SAME_INTERRUPT : 0;
 
     for (__u64 i = 0; i < MAX_TIMERS && timers->period[i]; i++) {
         __u64 due = period_began(clock, timers, i) + timers->period[i];
+        due += due < overrun_until ? timers->period[i] : 0;
         next = due < next ? due : next;
     }
     return (next > now ? next - now : 1) + clock->skip * timers->mean_gap;

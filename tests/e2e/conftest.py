@@ -11,7 +11,7 @@ from disturbances import pytest_runtest_protocol  # noqa: F401 (a hook)
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "unsanitized: it cannot hold for a sanitized build")
-    config.addinivalue_line("markers", "alone: its rate, added to those of other recordings, would "
+    config.addinivalue_line("markers", "alone: its timers, added to those of other tests, would "
                             "make the kernel pause the timers (see docs/record.md)")
 
 

@@ -95,7 +95,7 @@ def test_a_stopped_loader_counts_what_it_lost_and_keeps_the_shares():
     assert counts["lost"] > 0 and profile.total() + counts["lost"] == counts["taken"]
     assert profile.facts("lost") == {"ring": counts["lost"]}, "BPF's own count, and nothing else"
     # The kernel skips ticks at this rate. Those count in the achieved rate, and not as samples.
-    assert counts["taken"] == profile.facts("rate")["ticks"]
+    assert counts["taken"] == profile.facts("rate")["ticks"] > cpu_seconds * 19997 / 2
     assert profile.facts("rate")["ns"] == pytest.approx(cpu_seconds * 1e9, rel=0.15)
     assert f"{counts['lost']:,} samples were lost" in profile.stderr
     assert profile.total(lambda sample: sample.incomplete == "overload") > profile.total() / 2

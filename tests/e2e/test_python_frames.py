@@ -155,9 +155,12 @@ def test_a_stack_that_is_too_deep_keeps_its_inner_frames_and_says_so():
 def test_slow_samples_do_not_add_to_the_share_of_a_deep_stack_and_are_warned_of():
     profile = record("-F", 8000, "--", sys.executable, harness.WORKLOADS / "python_depths.py")
     is_deep = profile.by(lambda s: len(s.python) > 900, lambda s: "count" in names(s))
-    # The slack is for the caches that a sample displaces.
+    # The slack is for ticks that are not quite random, and the caches that a sample displaces.
     harness.assert_share(is_deep[True], is_deep.total(), 0.5, slack=0.05)
     assert any("slow samples" in warning for warning in profile.warnings)
+    # Had they made the kernel pause the timers again and again, most ticks would not have come.
+    rate = profile.facts("rate")
+    assert rate["overruns"] > 0 and rate["ticks"] + rate["overruns"] > 8000 * rate["ns"] / 1e9 / 2
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.14"])

@@ -86,6 +86,7 @@ def test_a_thread_that_sleeps_throughout_counts_in_full_with_its_op_and_stack():
 
 
 @pytest.mark.parametrize("nap", [100, 0.2])
+@pytest.mark.alone
 def test_two_thousand_threads_all_count_in_full(nap):
     with running(workload("waits.c"), "sleepers", 2000, nap) as target:
         wait_until(lambda: nap < 1 or all_sleep(target))

@@ -67,6 +67,21 @@ static void warn(tally *sum, uint64_t count, const char *text)
         profile_warn(tally_profile(sum), "%s %s", number, text);
 }
 
+/* Returns how many missed ticks it has explained in a warning. */
+static uint64_t account_for_overruns(const struct recording *in, uint64_t overruns, uint64_t due)
+{
+    if (overruns)
+        tally_add_fact(in->sum, FACT_RATE, "overruns", (int64_t)overruns);
+    if (overruns < 50 || overruns < due / 10)
+        return 0;
+    profile_warn(tally_profile(in->sum),
+                 "slow samples of deep or large stacks took about %.0f%% of the targets' time on a "
+                 "CPU, which is %s; lower -F",
+                 100 * (double)overruns / (double)MAX(due, overruns),
+                 in->options.wall ? "spread over all that those threads ran" : "left out");
+    return overruns;
+}
+
 static void account_for_rate(const struct cpu_time *cpu, const struct counters *now)
 {
     const struct recording *in = cpu->in;
@@ -89,15 +104,11 @@ static void account_for_rate(const struct cpu_time *cpu, const struct counters *
                      "above %d Hz the ticks end most short sleeps, so CPU time can be 10%% "
                      "too low for a thread that sleeps between bursts",
                      UNBIASED_RATE);
-    if (overruns >= 50 && overruns >= due / 10)
-        profile_warn(p,
-                     "slow samples of deep or large stacks took about %.0f%% of the targets' time "
-                     "on a CPU, and the ticks that came meanwhile are left out; lower -F",
-                     100 * (double)overruns / (double)MAX(due, overruns));
-    if (due >= 100 && (double)(ticks + overruns) < (double)due * 0.8)
+    uint64_t explained = account_for_overruns(in, overruns, due);
+    if (due >= 100 && (double)(ticks + explained) < (double)due * 0.8)
         profile_warn(p,
                      "the timers achieved %.0f of %u Hz: a hypervisor took the CPU, or the "
-                     "kernel throttled them (kernel.perf_event_max_sample_rate)%s",
+                     "kernel paused or throttled them (kernel.perf_event_max_sample_rate)%s",
                      achieved, in->rate, in->options.wall ? "" : ", so CPU times may be too low");
 }
 

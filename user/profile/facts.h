@@ -20,7 +20,7 @@
 #define FACT_MACHINE "machine"
 #define FACT_SOURCE "source"   /* a source of ops that a target was seen to have; 1 */
 #define FACT_RUNTIME "runtime" /* see runtime.h; the samples of processes that have it */
-#define FACT_RATE "rate"       /* "ticks" and the "ns" that they took */
+#define FACT_RATE "rate"       /* "ticks", the "ns" that they took, and "overruns" */
 /* "loader", which means the opscope process; the samples that it unwound because BPF could not. */
 #define FACT_UNWOUND "unwound"
 #define FACT_COUNT "count"       /* an op; the sum of its opscope_count() in the window */
