@@ -132,8 +132,9 @@ def test_a_mount_that_comes_back_gives_names_and_whole_stacks(tmp_path):
             switch()
             release(target)
             profile = finish(loader)
-    assert set(profile.by(lambda sample: "remote" in sample.frames,
-                          lambda sample: sample.op == "remote" and not sample.kernel)) == {True}
+    leaves = profile.by(lambda s: s.frames[-1], lambda s: s.op == "remote" and not s.kernel)
+    # The op is also open for a few instructions of the caller, whatever that was inlined into.
+    assert set(leaves) - {"work_in", "act_on_number", "act"} == {"remote"}, leaves
     assert profile.total(lambda sample: sample.op == "remote" and not sample.incomplete) > 50
 
 
